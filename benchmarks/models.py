@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from effrob.data.classes import resolve_classes
+from effrob.data.class_spaces import resolve_classes
 from effrob.data.imagenet import clip_names
 from effrob.data.prompts import fill, resolve_prompts
 from effrob.models.pairing import pair_problems, prompt_digest

@@ -45,7 +45,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         out = args.out or Path(scratch)
         wall, cpu = time.perf_counter(), time.process_time()
-        from effrob.report.study import write_report  # Its imports count too.
+        from effrob.report.study_report import write_report  # Its imports count too.
 
         write_report(result, out)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

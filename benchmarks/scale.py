@@ -16,7 +16,7 @@ import pyarrow as pa
 import yaml
 
 from effrob.data.images import read_labels
-from effrob.pipeline.planning import make_plan
+from effrob.planning.planner import make_plan
 from effrob.spec.config import load_config
 from effrob.spec.plan import PLAN_VARIABLE, Plan
 from effrob.spec.preprocessing import Preprocessing

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from effrob.data.captions import matching
-from effrob.data.captions.matching import NO_CLASS, SEVERAL_CLASSES
+from effrob.captions import matching
+from effrob.captions.matching import NO_CLASS, SEVERAL_CLASSES
 from effrob.data.imagenet import clip_names, lemmas, wnids
 from support.captions import SlowMatcher, fold, slow_words
 

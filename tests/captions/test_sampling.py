@@ -6,7 +6,7 @@ from collections import Counter
 import pyarrow.parquet as pq
 import pytest
 
-from effrob.data.captions import sampling
+from effrob.captions import sampling
 from effrob.data.index import ensure_index
 from effrob.spec.errors import EffrobError
 from effrob.spec.testsets import TestSetSpec

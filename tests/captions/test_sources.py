@@ -123,7 +123,7 @@ def test_a_row_of_several_lines_is_not_cut_between_blocks(
     rows = rows_of(["a" + "\n," * (number % 4) + ' "tench"' for number in range(40)])
     frame = pd.DataFrame([*rows, (40, "", "tench")], columns=["id", "url", "text"])
     frame[columns].to_csv(source := tmp_path / "captions.csv", index=False, sep=separator)
-    monkeypatch.setattr("effrob.data.captions.lines.BLOCK_CHARS", 37)
+    monkeypatch.setattr("effrob.captions.lines.BLOCK_CHARS", 37)
     result = label(source)
     assert sorted((int(row["id"]), row["url"], row["text"]) for row in result.rows) == rows
     assert result.malformed == [("line 102", "no URL")]

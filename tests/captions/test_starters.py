@@ -11,9 +11,9 @@ import pytest
 import timm
 
 from effrob.cli.run import init
-from effrob.data.classes import CIFAR_10
+from effrob.data.class_spaces import CIFAR_10
 from effrob.data.imagenet import clip_names, lemmas, wnids
-from effrob.pipeline.planning import make_plan
+from effrob.planning.planner import make_plan
 from effrob.spec import paths
 from effrob.spec.config import load_config
 from support import testsets as ts

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from effrob.data.classes import CIFAR_10, match_outputs, resolve_classes, resolve_relabelling
+from effrob.data.class_spaces import CIFAR_10, match_outputs, resolve_classes, resolve_relabelling
 from effrob.data.imagenet import clip_names, lemmas, wnids
 from effrob.data.prompts import fill, resolve_prompts, with_class_names
 from effrob.spec.errors import EffrobError

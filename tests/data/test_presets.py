@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from effrob.data.classes import CIFAR_10
+from effrob.data.class_spaces import CIFAR_10
 from effrob.data.imagenet import clip_names, lemmas, wnids
 from effrob.data.images import open_images
 from effrob.data.presets import presets

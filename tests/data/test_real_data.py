@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from effrob.data.classes import match_outputs, resolve_classes
+from effrob.data.class_spaces import match_outputs, resolve_classes
 from effrob.data.imagenet import clip_names, wnids
 from effrob.data.images import open_images, read_labels
 from effrob.data.index import declared

@@ -13,7 +13,7 @@ import torch
 import yaml
 from PIL import Image
 
-from effrob.demo import fonts, handwriting, inputs, learners, training
+from effrob.demo import handwriting, inputs, learners, rendered_digits, training
 from effrob.demo.recipes import CLASSES, HANDWRITTEN, RECIPES, RENDERED, Recipe
 from effrob.spec.errors import EffrobError
 
@@ -127,8 +127,8 @@ def test_open_clip_loads_a_model_that_classifies_from_prompts(written, monkeypat
 
 
 def test_every_font_has_the_ten_digits():
-    for name in fonts.FONTS:
-        font = matplotlib.ft2font.FT2Font(str(fonts.font_file(name)))
+    for name in rendered_digits.FONTS:
+        font = matplotlib.ft2font.FT2Font(str(rendered_digits.font_file(name)))
         glyphs = [font.get_glyph_name(font.get_char_index(ord(digit))) for digit in "0123456789"]
         assert glyphs == list(CLASSES), name
 
@@ -152,7 +152,7 @@ def test_an_interrupted_run_resumes_to_the_same_bytes(written, tmp_path, monkeyp
             with pytest.raises(KeyboardInterrupt):
                 inputs.write_inputs(tmp_path, threads=1)
         assert not (tmp_path / CLIP.files[-1]).exists()
-        patch.setattr(fonts, "_render", interrupt)
+        patch.setattr(rendered_digits, "_render", interrupt)
         with pytest.raises(KeyboardInterrupt):
             inputs.write_inputs(tmp_path, threads=1)
         assert not (tmp_path / RENDERED).exists()

@@ -10,7 +10,7 @@ from open_clip.transformer import QuickGELU
 from safetensors.torch import load_file
 from torch.nn.functional import cross_entropy, normalize
 
-from effrob.inference.catalogue import write_catalogue
+from effrob.inference.write_catalogue import write_catalogue
 from effrob.models.catalogue import catalogue_path
 from effrob.spec.errors import EffrobError
 from support.models import (

@@ -11,7 +11,7 @@ from open_clip.transform import PreprocessCfg, image_transform_v2, merge_preproc
 from PIL import Image
 from timm.data import ImageNetInfo, create_transform, infer_imagenet_subset, resolve_data_config
 
-from effrob.data.classes import resolve_classes
+from effrob.data.class_spaces import resolve_classes
 from effrob.data.geometry import to_pixels
 from effrob.inference.clip_models import clip_config
 from effrob.models.cards import preprocessing, timm_card

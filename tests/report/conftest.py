@@ -24,4 +24,4 @@ def browser():
 @pytest.fixture
 def undrawn(monkeypatch):
     """Skips the paper's figures, which take most of a report's time."""
-    monkeypatch.setattr("effrob.report.study.render", lambda _: {"pdf": b"", "png": b""})
+    monkeypatch.setattr("effrob.report.study_report.render", lambda _: {"pdf": b"", "png": b""})

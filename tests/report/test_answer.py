@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from effrob.report.answer import find_answer, summary
-from effrob.report.comparison import comparisons
+from effrob.report.views import comparisons
 from support.report import accuracies, study
 
 

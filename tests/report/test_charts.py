@@ -8,8 +8,8 @@ from scipy.special import logit
 from effrob.analysis.scales import SCALES
 from effrob.report.accuracy_charts import edge_on_chart, lines_chart, plane_scene
 from effrob.report.axes import percent_axis
-from effrob.report.comparison import comparisons
 from effrob.report.rho_charts import models_chart
+from effrob.report.views import comparisons
 from effrob.report.wording import number
 from support.report import accuracies, study
 

@@ -11,11 +11,11 @@ from PIL import Image
 
 from effrob.report import fonts
 from effrob.report.accuracy_charts import lines_chart
-from effrob.report.comparison import comparisons
 from effrob.report.figures import render
 from effrob.report.rho_charts import groups_chart, models_chart
-from effrob.report.study import LEDGER, write_report
+from effrob.report.study_report import LEDGER, write_report
 from effrob.report.table import Column, Table, as_latex, as_markdown
+from effrob.report.views import comparisons
 from support.report import AWKWARD, accuracies, study
 
 KINDS = ["edge-on", "errors", "groups", "lines", "models", "plane"]

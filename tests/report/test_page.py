@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 
-from effrob.report.index import write_index
-from effrob.report.study import write_report
+from effrob.report.index_page import write_index
+from effrob.report.study_report import write_report
 from support.report import AWKWARD, accuracies, opened, settle, study
 
 ROUNDING = 0.00501

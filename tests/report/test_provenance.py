@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from effrob import api
-from effrob.report.index import write_index
+from effrob.report.index_page import write_index
 from effrob.report.methods import methods_paragraph
-from effrob.report.study import write_report
+from effrob.report.study_report import write_report
 from effrob.spec import testsets
 from effrob.spec.classes import ImageClass
 from effrob.spec.preprocessing import Geometry, Preprocessing

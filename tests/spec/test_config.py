@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from effrob.pipeline.planning import make_plan
+from effrob.planning.planner import make_plan
 from effrob.spec import bundle, paths
 from effrob.spec.config import Config, load_config
 from effrob.spec.errors import EffrobError, Problems

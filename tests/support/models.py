@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from effrob.data.classes import resolve_classes
+from effrob.data.class_spaces import resolve_classes
 from effrob.models.catalogue import catalogue_path
 from effrob.models.resolve import resolve_models
 from effrob.spec.errors import Problems
@@ -89,7 +89,7 @@ def hub_repo(hub, repo, files, commit=COMMIT):
 
 @cache
 def _catalogue(library):
-    from effrob.inference.catalogue import write_catalogue
+    from effrob.inference.write_catalogue import write_catalogue
 
     with TemporaryDirectory() as scratch:
         write_catalogue(library, path := Path(scratch, "catalogue.json"))

@@ -8,9 +8,9 @@ import os
 import pytest
 
 from effrob.data.imagenet import wnids
-from effrob.pipeline.comparisons import common_classes
-from effrob.pipeline.planning import make_plan
-from effrob.pipeline.scores import hits_under
+from effrob.jobs.scores import hits_under
+from effrob.planning.common_classes import common_classes
+from effrob.planning.planner import make_plan
 from effrob.spec.config import load_config
 from effrob.store.shards import read_shard
 from support.project import Project, jobs_in

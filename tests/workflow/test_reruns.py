@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from effrob.pipeline.planning import make_plan
+from effrob.planning.planner import make_plan
 from effrob.spec import fingerprints
 from effrob.spec.config import load_config
 from support.project import jobs_in

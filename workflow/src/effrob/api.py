@@ -89,7 +89,7 @@ def save_fit(result: StudyResult, path: File) -> None:
 
 def write(result: StudyResult, out: File) -> Path:
     """Write the tables, the saved fit and the report into a folder. Returns the report's path."""
-    from effrob.report.study import write_report  # matplotlib and Plotly are slow to import
+    from effrob.report.study_report import write_report  # matplotlib and Plotly are slow to import
 
     write_tables(result, Path(out))
     write_report(result, Path(out), provenance=None)

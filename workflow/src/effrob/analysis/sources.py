@@ -11,8 +11,8 @@ import pandas as pd
 from effrob.analysis.readings import Reading, Remarks
 from effrob.analysis.saved import SavedFit, read_fit
 from effrob.analysis.scales import SCALES, Scale
+from effrob.analysis.tables.accuracies import Table, read_table
 from effrob.analysis.tables.layouts import ROLES
-from effrob.analysis.tables.table import Table, read_table
 from effrob.spec.errors import EffrobError, Problems, nearest, some
 from effrob.spec.studies import StudySpec
 

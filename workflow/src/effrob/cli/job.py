@@ -12,7 +12,7 @@ app = typer.Typer()
 
 
 def _plan() -> "Plan":
-    from effrob.pipeline.lifecycle import running_plan
+    from effrob.flow.lifecycle import running_plan
 
     return running_plan()
 
@@ -23,28 +23,28 @@ def _asked_by_gres(plan: "Plan") -> bool:
 
 @app.command()
 def fetch(key: str) -> None:
-    from effrob.pipeline.prepare import fetch_weights
+    from effrob.jobs.prepare import fetch_weights
 
     fetch_weights(_plan(), key)
 
 
 @app.command()
 def label(key: str, threads: int = 1) -> None:
-    from effrob.pipeline.prepare import label_captions
+    from effrob.jobs.prepare import label_captions
 
     label_captions(_plan(), key, threads)
 
 
 @app.command()
 def cache(key: str, threads: int = 1) -> None:
-    from effrob.pipeline.prepare import cache_pixels
+    from effrob.jobs.prepare import cache_pixels
 
     cache_pixels(_plan(), key, threads)
 
 
 @app.command()
 def infer(shard: str, threads: int = 1, gpus: int = 0) -> None:
-    from effrob.pipeline.infer import infer_pair
+    from effrob.jobs.infer import infer_pair
 
     plan = _plan()
     infer_pair(plan, plan.by_shard[shard], threads, gpus > 0 or _asked_by_gres(plan))
@@ -52,7 +52,7 @@ def infer(shard: str, threads: int = 1, gpus: int = 0) -> None:
 
 @app.command()
 def pack(number: int, threads: int = 1, gpus: int = 0) -> None:
-    from effrob.pipeline.infer import infer_pack
+    from effrob.jobs.infer import infer_pack
 
     plan = _plan()
     infer_pack(
@@ -65,13 +65,13 @@ def pack(number: int, threads: int = 1, gpus: int = 0) -> None:
 
 @app.command()
 def tables() -> None:
-    from effrob.pipeline.publish import publish_tables
+    from effrob.jobs.publish import publish_tables
 
     publish_tables(_plan())
 
 
 @app.command()
 def study(key: str) -> None:
-    from effrob.pipeline.publish import publish_study
+    from effrob.jobs.publish import publish_study
 
     publish_study(_plan(), key)

@@ -59,10 +59,10 @@ def label(
     ] = None,
 ) -> None:
     """Build a labelled test set by matching class names in captions or tags."""
-    from effrob.data.captions.columns import Columns
-    from effrob.data.captions.labelling import label_source, make_recipe
-    from effrob.data.captions.outputs import Outputs, summary, write_outputs
-    from effrob.data.captions.sources import find_source
+    from effrob.captions.columns import Columns
+    from effrob.captions.outputs import Outputs, summary, write_outputs
+    from effrob.captions.recipe import label_source, make_recipe
+    from effrob.captions.source_files import find_source
     from effrob.spec.captions import CaptionsSpec
 
     if out.suffix.lower() != ".parquet" or out.is_dir():

@@ -17,7 +17,7 @@ ConfigFile = Annotated[Path, typer.Option("--configfile", help="The config to re
 
 
 def _plan(file: Path) -> "Plan":
-    from effrob.pipeline.planning import make_plan
+    from effrob.planning.planner import make_plan
     from effrob.spec.config import load_config
 
     problems = Problems()
@@ -31,7 +31,7 @@ def check(
     ] = False,
 ) -> None:
     """Report every problem with the config, the test sets and the models. No inference."""
-    from effrob.pipeline.check import check_config, check_images, check_weights
+    from effrob.planning.check import check_config, check_images, check_weights
     from effrob.spec.config import load_config
 
     problems = Problems()
@@ -62,8 +62,8 @@ def check(
 
 def status(configfile: ConfigFile = paths.CONFIG) -> None:
     """Show which pairs are done, running, missing or failed, and why."""
-    from effrob.pipeline.lifecycle import active_run
-    from effrob.pipeline.status import failures, state_of
+    from effrob.flow.lifecycle import active_run
+    from effrob.planning.status import failures, state_of
 
     plan, active = _plan(configfile), active_run()
     states = {(p.model, p.testset): state_of(plan, p, active) for p in plan.pairs}
@@ -79,7 +79,7 @@ def status(configfile: ConfigFile = paths.CONFIG) -> None:
 
 def partial(configfile: ConfigFile = paths.CONFIG) -> None:
     """Write tables and reports from the pairs that are done, into results/partial/."""
-    from effrob.pipeline.partial import write_partial
+    from effrob.jobs.partial import write_partial
 
     write_partial(_plan(configfile))
     print((paths.PARTIAL / "warnings.txt").read_text("utf-8"), end="")
@@ -91,7 +91,8 @@ def prune(
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
 ) -> None:
     """List the shards that the config no longer uses. Nothing is deleted without --delete."""
-    from effrob.pipeline import lifecycle, prune
+    from effrob.flow import lifecycle
+    from effrob.planning import prune
 
     if delete:
         lifecycle.lock()

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from effrob.data.decode import content_digest, open_header
-from effrob.data.formats.fetch import fetch
+from effrob.data.formats.content import fetch
 from effrob.data.formats.listing import Listing, Load, Place, Source
 from effrob.data.indexfile import Index, write_index
 from effrob.data.labelling import Labelling

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from effrob.data.decode import content_digest, decode
-from effrob.data.formats.fetch import fetch
+from effrob.data.formats.content import fetch
 from effrob.data.formats.listing import Load
 from effrob.data.indexfile import read_columns, read_index
 from effrob.spec.errors import EffrobError

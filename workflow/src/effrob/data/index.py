@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from effrob.data.classes import RELABELLINGS
+from effrob.data.class_spaces import RELABELLINGS
 from effrob.data.formats.listing import Source
 from effrob.data.formats.walk import walk
 from effrob.data.labelling import Labelling, labelling

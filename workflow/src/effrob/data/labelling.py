@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from effrob.data.classes import match_outputs, resolve_classes, resolve_relabelling
+from effrob.data.class_spaces import match_outputs, resolve_classes, resolve_relabelling
 from effrob.data.imagenet import SUBSETS, is_wnid, wnids
 from effrob.data.objectnet import objectnet_classes
 from effrob.data.presets import Preset

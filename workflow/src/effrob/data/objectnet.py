@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from effrob.data.classes import resolve_classes
+from effrob.data.class_spaces import resolve_classes
 from effrob.data.imagenet import wnids
 from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError

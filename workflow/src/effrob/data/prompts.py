@@ -1,6 +1,6 @@
 """Prompt templates, and the words that they are filled with."""
 
-from effrob.data.classes import as_names, read_entries, setting_file
+from effrob.data.class_spaces import as_names, read_entries, setting_file
 from effrob.data.imagenet import clip_templates, is_wnid, wnids
 from effrob.spec.classes import ClassNamesSetting, ClassSpace, ImageClass, PromptsSetting
 from effrob.spec.errors import EffrobError, nearest

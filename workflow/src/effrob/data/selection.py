@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from effrob.data.formats.listing import Entry, Listing, Place, Source
-from effrob.data.formats.shards import has_word
+from effrob.data.formats.splits import has_word
 from effrob.data.labelling import Labelling
 from effrob.data.presets import Preset
 from effrob.spec.errors import EffrobError, some

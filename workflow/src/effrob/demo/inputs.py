@@ -20,7 +20,7 @@ def write_inputs(folder: Path, threads: int) -> None:
         _require_extra()
         _write_from_handwriting(folder, testsets, recipes, threads)
     if not (folder / RENDERED).exists():
-        from effrob.demo.fonts import write_rendered
+        from effrob.demo.rendered_digits import write_rendered
 
         write_rendered(folder / RENDERED)
 

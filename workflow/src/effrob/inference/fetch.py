@@ -86,7 +86,7 @@ def _download(model: Model, before: Download) -> Download:
 
 def _registered_origin(spec: ModelSpec) -> Origin:
     """For plans that were made without a catalogue. This imports torch."""
-    from effrob.inference.catalogue import registry
+    from effrob.inference.write_catalogue import registry
     from effrob.models.catalogue import Catalogue
 
     catalogue = Catalogue(spec.library, registry(spec.library))

@@ -10,7 +10,7 @@ import torch
 from timm.models._hub import load_model_config_from_path
 from timm.models._registry import get_pretrained_cfg, is_model
 
-from effrob.data.classes import resolve_classes
+from effrob.data.class_spaces import resolve_classes
 from effrob.inference.checkpoints import Checkpoint, building, load_fully
 from effrob.inference.supervised import Supervised
 from effrob.inference.trainer_args import check_timm_args

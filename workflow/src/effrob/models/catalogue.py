@@ -84,7 +84,14 @@ class Catalogues:
         try:
             return json.loads(path.read_bytes())
         except (OSError, ValueError):
-            command = [sys.executable, "-P", "-m", "effrob.inference.catalogue", library, str(path)]
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                "effrob.inference.write_catalogue",
+                library,
+                str(path),
+            ]
             subprocess.run(command, check=True, capture_output=True, text=True)
             return json.loads(path.read_bytes())
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from effrob.data.classes import match_outputs, resolve_classes
+from effrob.data.class_spaces import match_outputs, resolve_classes
 from effrob.data.prompts import with_class_names
 from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError, some

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from effrob.data.classes import resolve_classes
+from effrob.data.class_spaces import resolve_classes
 from effrob.data.prompts import resolve_prompts
 from effrob.models.cards import Card, check_head, preprocessing
 from effrob.models.catalogue import Catalogues

@@ -6,7 +6,7 @@ import numpy as np
 
 from effrob.report.axes import percent_axis
 from effrob.report.chart import Axis, Band, Chart, Cloud, Floats, Line, Panel, Points, Scene
-from effrob.report.comparison import Comparison, Scores
+from effrob.report.views import Comparison, Scores
 from effrob.report.wording import number, shortened
 
 BAND_POINTS = 40

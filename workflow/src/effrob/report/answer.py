@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from effrob.analysis.results import StudyResult
-from effrob.report.comparison import Comparison, Scores, comparisons, group_label
+from effrob.report.views import Comparison, Scores, comparisons, group_label
 from effrob.report.wording import counted, listed, number, one_line
 
 CLEARLY_LOWER = 0.9

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from effrob.report.comparison import Comparison
 from effrob.report.grid import Cell, Grid, number_cell
 from effrob.report.table import Column
+from effrob.report.views import Comparison
 from effrob.report.wording import interval, p_value
 
 

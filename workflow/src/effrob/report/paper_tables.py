@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from effrob.analysis.results import StudyResult
-from effrob.report.comparison import fit_title, group_label
 from effrob.report.table import Column, Table
+from effrob.report.views import fit_title, group_label
 from effrob.report.wording import MISSING, interval, number
 
 Row = Mapping[Hashable, Any]

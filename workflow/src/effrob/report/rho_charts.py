@@ -7,7 +7,7 @@ import numpy as np
 
 from effrob.report.axes import points_axis, rows_axis
 from effrob.report.chart import INK, PANELS_ACROSS, Axis, Chart, Floats, Line, Panel, Points, Style
-from effrob.report.comparison import Comparison, Scores
+from effrob.report.views import Comparison, Scores
 from effrob.report.wording import counted, number, shortened
 
 MAX_NAMED_ROWS = 48

@@ -135,6 +135,10 @@ class Model(Frozen):
 
     name: str
     group: str
+    family: str | None = None
+    """Shared by models that are not independent. Without it, the model is its own family."""
+    order: float | None = None
+    """Its place along its family's path: a WiSE-FT alpha, or an epoch."""
     spec: ModelSpec
     """Names one model: it has no pattern, glob or sheet, and at most one alpha."""
     digest: str

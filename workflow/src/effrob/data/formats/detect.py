@@ -8,7 +8,7 @@ from effrob.data.formats.cifar import BATCH_NAME, list_cifar
 from effrob.data.formats.listing import Listing, Place, Source
 from effrob.data.formats.manifests import SUFFIXES, list_manifest
 from effrob.data.formats.parquet import image_column, list_parquet
-from effrob.data.formats.shards import Shards, choose_shards, has_word
+from effrob.data.formats.splits import Shards, choose_shards, has_word
 from effrob.data.formats.trees import list_tree
 from effrob.data.formats.walk import TAR_SUFFIXES, is_image
 from effrob.data.formats.webdataset import list_webdataset

@@ -1,0 +1,101 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from effrob.jobs import scores as scoring
+from effrob.jobs.scores import Score, hits_under, score_pairs
+from effrob.jobs.shard_warnings import cautions, refuse_mixed_models
+from effrob.planning.common_classes import DROPPED, common_classes
+from effrob.spec.errors import EffrobError
+from effrob.spec.plan import Pair
+from effrob.spec.provenance import Weights
+from effrob.store.shards import read_shard
+from support.shards import FINGERPRINT, made_up_testset, provenance, shard_from_scores
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    view=st.lists(st.integers(DROPPED, 3), min_size=8, max_size=8),
+    missing=st.sets(st.integers(0, 7), max_size=3),
+)
+def test_a_ranking_scores_every_subset_and_merge_as_the_full_scores_do(
+    tmp_path_factory, seed, view, missing
+):
+    rng = np.random.default_rng(seed)
+    scores, labels = rng.integers(0, 4, (30, 8)), rng.integers(0, 8, 30).tolist()
+    path = shard_from_scores(tmp_path_factory.mktemp("shard"), scores, labels, missing)
+    competing = [c for c in range(8) if view[c] != DROPPED and c not in missing]
+    expected = [
+        bool(competing) and view[max(competing, key=lambda c: (row[c], -c))] == view[label]
+        for row, label in zip(scores, labels, strict=True)
+        if view[label] != DROPPED
+    ]
+    assert hits_under(read_shard(path), tuple(view)).tolist() == expected
+
+
+def test_scores_are_read_from_a_shard_once_and_again_when_it_changes(tmp_path, monkeypatch):
+    reads = []
+    monkeypatch.setattr(scoring, "read_shard", lambda path: reads.append(path) or read_shard(path))
+    falling = [list(range(7, 0, -1))] * 3
+    path = shard_from_scores(tmp_path, falling, [0, 4, 5])
+    pairs, cache = [Pair("model", "set", FINGERPRINT, str(path), True)], tmp_path / "cache"
+    (first,) = score_pairs(pairs, [], cache)
+    assert (first.n, first.correct, first.top5) == (3, 1, 2)
+    assert score_pairs(pairs, [], cache) == [first]
+    assert len(reads) == 1
+    shard_from_scores(tmp_path, falling, [0, 0, 0])
+    assert score_pairs(pairs, [], cache)[0].correct == 3
+    cache.write_bytes(b"junk")
+    assert score_pairs(pairs, [], cache)[0].correct == 3
+
+
+def test_a_merged_class_takes_in_members_that_have_no_images_of_their_own():
+    fine = made_up_testset({"pug": 2, "collie": 0, "tabby": 1, "ant": 5, "oak": 0})
+    members = {"dog": ["pug", "collie"], "cat": ["tabby"], "tree": ["oak"]}
+    coarse = made_up_testset({"dog": 3, "cat": 3, "tree": 3}, members)
+    common = common_classes({"fine": fine, "coarse": coarse})
+    assert common.names == ("cat", "dog")
+    assert common.views == {"fine": (1, 1, 0, DROPPED, DROPPED), "coarse": (1, 0, DROPPED)}
+
+
+def test_overlapping_merges_are_joined():
+    one = made_up_testset({"x": 1, "c": 1, "d": 1}, {"x": ["a", "b"]})
+    two = made_up_testset({"a": 1, "y": 1, "d": 1}, {"y": ["b", "c"]})
+    common = common_classes({"one": one, "two": two})
+    assert common.names == ("d", "x+y")
+    assert common.views == {"one": (1, 1, 0), "two": (1, 1, 0)}
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [({"a": 1, "z": 1}, "1 common classes"), ({"a": 1, "b": 1, "Sea Lion": 1}, "Spell them alike")],
+)
+def test_doubtful_comparisons_are_refused(other, message):
+    ours = made_up_testset({"a": 1, "b": 1, "sea_lion": 1})
+    with pytest.raises(EffrobError, match=message):
+        common_classes({"ours": ours, "other": made_up_testset(other)})
+
+
+def test_chance_and_missing_outputs_are_named():
+    plan = SimpleNamespace(testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))})
+    scores = {
+        ("guesser", "set"): Score(400, 108, 400, [], provenance()),
+        ("lacker", "set"): Score(400, 200, 300, [], provenance(missing_classes=(2,))),
+    }
+    lacking, guessing = cautions(plan, scores)
+    assert "images of c count as wrong" in lacking
+    assert lacking.endswith("lacker.")
+    assert "chance among 4 classes: guesser." in guessing
+
+
+def test_one_name_with_two_sets_of_weights_is_refused():
+    plan = SimpleNamespace(
+        by_names={("m", t): Pair("m", t, "", f"{t}.parquet", True) for t in "ab"}
+    )
+    newer = provenance(weights=Weights(source="made up", digest="2" * 64))
+    scores = {("m", "a"): Score(1, 1, 1, [], provenance()), ("m", "b"): Score(1, 1, 1, [], newer)}
+    with pytest.raises(EffrobError, match="different weights on a and on b"):
+        refuse_mixed_models(plan, scores)

@@ -1,0 +1,1 @@
+"""What each rule does: read its inputs, write its outputs."""

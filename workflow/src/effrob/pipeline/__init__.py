@@ -1,1 +1,0 @@
-"""Planning a run, and the work of each job."""

@@ -1,0 +1,1 @@
+"""Config and disk in, a plan out."""

@@ -1,0 +1,65 @@
+"""Everything that can be found wrong without inference."""
+
+from dataclasses import dataclass
+
+from effrob.planning.members import doubtful_groups
+from effrob.planning.planner import check_pairs, index_testsets, needed_pairs, resolve_entries
+from effrob.spec import paths
+from effrob.spec.config import Config
+from effrob.spec.errors import Problems, some
+from effrob.spec.files import FileMemo
+from effrob.spec.models import Model
+from effrob.spec.testsets import TestSet
+
+
+@dataclass(frozen=True)
+class Checked:
+    testsets: dict[str, TestSet]
+    models: dict[str, Model]
+    pairs: list[tuple[str, str]]
+    warnings: list[str]
+
+
+def check_config(config: Config, problems: Problems) -> Checked:
+    memo = FileMemo(paths.FILE_DIGESTS)
+    models, studies = resolve_entries(config, memo, problems)
+    pairs = needed_pairs(config, models, studies)
+    present = {name for name, spec in config.testsets.items() if spec.path.expanduser().exists()}
+    testsets = index_testsets(config, present, memo, problems)
+    check_pairs(pairs, models, testsets, studies, problems)
+    warnings = [
+        f"studies.{name}: {warning}"
+        for name, study in studies.items()
+        for warning in doubtful_groups(study.spec, {m: models[m].group for m in study.models})
+    ]
+    used_models, used_testsets = {m for m, _ in pairs}, {t for _, t in pairs}
+    unused = [t for t in testsets if t not in used_testsets]
+    unused += [m for m in models if m not in used_models]
+    if unused and not problems.messages:
+        warnings.append(f"Not evaluated, since no study takes them: {some(unused, 20)}.")
+    return Checked(testsets, models, pairs, warnings)
+
+
+def check_images(checked: Checked, problems: Problems) -> None:
+    from effrob.data.verify import decode_problems
+
+    for name, testset in checked.testsets.items():
+        with problems.collect(f"testsets.{name}"):
+            for message in decode_problems(testset) if testset.counts else []:
+                problems.add(f"testsets.{name}: {message}")
+
+
+def check_weights(checked: Checked, problems: Problems) -> list[str]:
+    """Load each model whose weights are at hand. Returns those still to be downloaded."""
+    from effrob.inference.load import load_classifier
+    from effrob.models.downloads import is_fetched
+
+    unfetched = []
+    for name, model in checked.models.items():
+        record = paths.download_record(model.download) if model.download else None
+        if record and not is_fetched(record):
+            unfetched.append(name)
+            continue
+        with problems.collect(f"models.{name}"):
+            load_classifier(model, record, paths.TEXT_FEATURES)
+    return unfetched

@@ -1,0 +1,1 @@
+"""Baseline models: subsets and mixtures, probes and the training loop."""
