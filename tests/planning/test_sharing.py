@@ -1,7 +1,8 @@
 import pytest
 
 from effrob.data.pixels import cache_bytes, cache_path
-from effrob.planning.sharing import plan_packs, plan_pixel_caches
+from effrob.planning.packs import plan_packs
+from effrob.planning.pixel_caches import plan_pixel_caches
 from effrob.spec import paths
 from effrob.spec.config import Config
 from effrob.spec.models import Model, ModelSpec

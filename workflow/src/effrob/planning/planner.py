@@ -11,7 +11,8 @@ from effrob.models.pairing import pair_problems, prompt_digest
 from effrob.models.resolve import resolve_models
 from effrob.planning.common_classes import common_classes
 from effrob.planning.members import plan_studies
-from effrob.planning.sharing import plan_packs, plan_pixel_caches
+from effrob.planning.packs import plan_packs
+from effrob.planning.pixel_caches import plan_pixel_caches
 from effrob.spec import paths
 from effrob.spec.config import Config
 from effrob.spec.errors import Problems
