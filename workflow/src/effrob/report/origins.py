@@ -62,12 +62,12 @@ def weights_grid(provenance: StudyProvenance) -> Grid | None:
     for model, pairs in provenance.pairs.items():
         runs: dict[tuple[Cell, ...], list[str]] = {}
         for testset, pair in pairs.items():
-            weights = pair.weights
+            weights, precision = pair.weights, pair.precision or "not known"
             revision = f"revision {weights.revision}" if weights.revision else ""
             cells: tuple[Cell, ...] = (
                 (weights.source, weights.source, f"SHA-256 {weights.digest} {revision}".strip()),
-                (pair.preprocessing.describe(),),
-                (pair.precision, pair.precision, pair.device),
+                (pair.preprocessing.describe() if pair.preprocessing else "not known",),
+                (precision, precision, pair.device),
             )
             runs.setdefault(cells, []).append(testset)
         for cells, testsets in runs.items():
@@ -104,7 +104,7 @@ def settings(provenance: StudyProvenance) -> dict[str, str]:
         if pair.missing_classes
     ]
     found = {
-        "Precision": tally(lambda pair: [pair.precision]),
+        "Precision": tally(lambda pair: [pair.precision or "not known"]),
         "Devices": tally(lambda pair: [pair.device]),
         "Versions": tally(lambda pair: map(" ".join, pair.libraries.items())),
         "Classes without an output": listed(lacking, most=20),
