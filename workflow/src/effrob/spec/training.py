@@ -1,0 +1,172 @@
+"""How a model is trained, as the config declares it and as planning resolved it."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from effrob.spec.base import Frozen
+from effrob.spec.resources import Resources
+
+MOST_MODELS = 5_000
+"""That one config may train."""
+
+Method = Literal["probe", "finetune", "scratch"]
+Augmentation = Literal["crop", "flip", "shift", "rotate", "color"]
+
+_LOOP = {"epochs", "steps", "batch_size", "learning_rate", "weight_decay", "label_smoothing"}
+_LOOP |= {"augment", "mixed_precision", "save_every"}
+_SETTINGS: dict[Method | None, set[str]] = {
+    "probe": {"l2"},
+    "finetune": _LOOP | {"pack"},
+    "scratch": _LOOP | {"pack"},
+    None: {"checkpoint", "caption", "pack"},
+}
+_DEFAULTS: dict[Method | None, dict[str, float]] = {
+    "finetune": {"epochs": 10, "learning_rate": 1e-4},
+    "scratch": {"epochs": 50, "learning_rate": 2e-3},
+}
+
+
+class TrainSpec(Frozen):
+    """A model's `train` key. The entry becomes one model per fraction, share and seed."""
+
+    sets: Annotated[list[str], Field(min_length=1)]
+    """Names from `trainsets`. Each is trained on alone, and they are mixed as `mixtures` says."""
+    method: Method | None = None
+    """A linear head on the frozen network, all of its weights, or those from a random start."""
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    """In place of `method`: a trainer and its arguments, with {list}, {seed} and {output}."""
+
+    fractions: Annotated[list[float], Field(min_length=1)] = [1.0]
+    """How much of the data a model gets, each above 0 and at most 1."""
+    mixtures: list[float | list[float]] = []
+    """The first set's share in a mixture of two; or a list with a share for each set."""
+    seeds: PositiveInt | Annotated[list[NonNegativeInt], Field(min_length=1)] = 1
+    """How many draws to make of each fraction and share, or their seeds."""
+
+    l2: PositiveFloat = 1.0
+    """The penalty on a probe's weights: 1 / C in scikit-learn."""
+
+    epochs: PositiveFloat | None = None
+    """Passes over the model's images. By default 10 for finetune and 50 for scratch."""
+    steps: PositiveInt | None = None
+    """In place of `epochs`: the number of batches, whatever the number of images."""
+    batch_size: Annotated[int, Field(ge=2)] = 64
+    """Images per training step."""
+    learning_rate: PositiveFloat | None = None
+    """AdamW's peak rate. By default 1e-4 for finetune and 2e-3 for scratch."""
+    weight_decay: NonNegativeFloat = 0.05
+    """AdamW's decay, on all but biases and normalisation layers."""
+    label_smoothing: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The share of the target that is spread over all classes."""
+    augment: list[Augmentation] = ["crop", "flip"]
+    """Random changes to each training image. An empty list makes none."""
+    mixed_precision: bool = True
+    """On a GPU, compute in bf16, or in fp16 where the card lacks it."""
+    save_every: NonNegativeFloat = 120
+    """Seconds between the checkpoints that a killed job resumes from."""
+
+    checkpoint: str | None = None
+    """The file under {output} to evaluate, or a glob of it, where a command writes several."""
+    caption: str = "a photo of a {}"
+    """For a command, the caption of an image that has none, with `{}` for its class."""
+
+    pack: PositiveInt | None = None
+    """The most models trained in one job. By default, those whose pairs share one."""
+    resources: Resources = Resources()
+    """Overrides the model's `resources` for training. `runtime` is per model."""
+
+    @field_validator("fractions")
+    @classmethod
+    def _check_fractions(cls, fractions: list[float]) -> list[float]:
+        for fraction in fractions:
+            if not 0 < fraction <= 1:
+                raise ValueError(
+                    f"{fraction:g} is outside (0, 1]. Write 5% of the data as 0.05, and all as 1."
+                )
+        return fractions
+
+    @field_validator("caption")
+    @classmethod
+    def _check_caption(cls, caption: str) -> str:
+        if "{}" not in caption:
+            raise ValueError("it needs {} where the class goes, as in 'a photo of a {}'.")
+        return caption
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.method is None) == (self.command is None):
+            raise ValueError("give either `method` (probe, finetune or scratch) or `command`.")
+        for key in sorted(set().union(*_SETTINGS.values()) - _SETTINGS[self.method]):
+            if getattr(self, key) != TrainSpec.model_fields[key].default:
+                used = f"`method: {self.method}`" if self.method else "a `command`"
+                raise ValueError(f"`{key}` does not apply to {used}. Remove it.")
+        if self.epochs and self.steps:
+            raise ValueError("give either `epochs` or `steps`.")
+        for mixture in self.mixtures:
+            _check_mixture(mixture, self.sets)
+        seeds = self.seeds if isinstance(self.seeds, list) else []
+        lists = {"sets": self.sets, "fractions": self.fractions, "seeds": seeds}
+        for key, values in lists.items():
+            if len(set(values)) < len(values):
+                raise ValueError(f"`{key}` has a value twice. Remove one.")
+        return self
+
+    def recipe(self) -> dict[str, object]:
+        """The settings that can change the weights, but for the data and the seed.
+
+        Defaults are left out, so that a key added in a later release keeps old fingerprints.
+        """
+        settings = _SETTINGS[self.method] - {"save_every", "pack"} | {"method", "command"}
+        recipe = self.model_dump(include=settings, exclude_defaults=True)
+        if set(recipe.pop("augment", ("crop", "flip"))) != {"crop", "flip"}:
+            recipe["augment"] = sorted(set(self.augment))
+        usual = _DEFAULTS.get(self.method, {})
+        return {key: value for key, value in recipe.items() if value != usual.get(key)}
+
+    @property
+    def peak_rate(self) -> float:
+        return self.learning_rate or _DEFAULTS[self.method]["learning_rate"]
+
+    def steps_for(self, n_images: int) -> int:
+        epochs = self.epochs or _DEFAULTS[self.method]["epochs"]
+        return self.steps or math.ceil(epochs * max(1, n_images / self.batch_size))
+
+
+def _check_mixture(mixture: float | list[float], sets: list[str]) -> None:
+    if len(sets) == 1:
+        raise ValueError("`mixtures` needs two `sets` or more. Add one, or remove `mixtures`.")
+    if not isinstance(mixture, list):
+        if not 0 < mixture < 1:
+            raise ValueError(
+                f"the mixture {mixture:g} is outside (0, 1). Write an even one as 0.5; "
+                "each set is also trained on alone."
+            )
+    elif len(mixture) != len(sets) or min(mixture) < 0 or not 0.985 < sum(mixture) < 1.015:
+        raise ValueError(
+            f"the mixture {mixture} needs a share for each of {', '.join(sets)}, "
+            "none negative, that add up to 1."
+        )
+    elif sum(share > 0 for share in mixture) < 2:
+        raise ValueError(f"{mixture} is one set alone, which is always trained. Remove it.")
+
+
+class Training(Frozen):
+    """One model's part of a zoo. Its recipe is its `spec.train`, and its fingerprint its digest."""
+
+    portions: dict[str, float]
+    """How much it takes of each training set: its fraction times that set's share."""
+    seed: int
+    backbone: str
+    """The digest of the model that it starts from. Probes that agree on it share features."""
+    scripts: dict[str, str] = {}
+    """The SHA-256 of each file that a command names, as planned."""
