@@ -16,6 +16,10 @@ from PIL import Image
 
 from effrob.data.images import open_images, read_labels
 from effrob.data.index import ensure_index
+from effrob.planning.image_sets import ImageSets
+from effrob.spec import paths
+from effrob.spec.config import load_config
+from effrob.spec.files import FileMemo
 from effrob.spec.testsets import TestSetSpec
 
 DEVKIT = "ILSVRC2012_devkit_t12"
@@ -50,6 +54,11 @@ def make_samples(classes, labels, size=32, seed=0):
 
 def index(tmp_path, **settings):
     return ensure_index(TestSetSpec(**settings), tmp_path / "index")
+
+
+def image_sets(**sections):
+    """A config's sets, indexed under the current folder."""
+    return ImageSets(load_config([], sections), FileMemo(paths.FILE_DIGESTS))
 
 
 def read_back(testset):

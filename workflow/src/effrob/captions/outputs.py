@@ -1,7 +1,6 @@
 """The labelled Parquet file, the files beside it, and the summary for the terminal."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -96,7 +95,7 @@ def _write_labels(result: Labelled, path: Path) -> None:
     rows, recipe = result.rows, result.recipe
     table = pa.table(
         {
-            "id": _distinct_ids(rows),
+            "id": result.distinct_ids(),
             "url": rows["url"],
             "text": rows["text"],
             "label": pa.array(recipe.vocabulary.labels).take(rows["label"]),
@@ -115,16 +114,6 @@ def _write_labels(result: Labelled, path: Path) -> None:
             places = rows.slice(start, IMAGES_PER_ROW_GROUP).select(Location._fields).to_pylist()
             images = pa.array([{"bytes": read_bytes(Location(**at))} for at in places], IMAGE)
             writer.write_table(table.slice(start, len(places)).append_column("image", images))
-
-
-def _distinct_ids(rows: pa.Table) -> list[str]:
-    """Different images can share an id, as those of two img2dataset runs do."""
-    ids = rows["id"].to_pylist()
-    uses = Counter(ids)
-    return [
-        row_id if uses[row_id] == 1 else f"{row_id}~{rank:016x}"
-        for row_id, rank in zip(ids, rows["rank"].to_pylist(), strict=True)
-    ]
 
 
 def _write_ids(ids: pa.Array, path: Path) -> None:

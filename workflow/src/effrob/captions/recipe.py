@@ -62,6 +62,15 @@ class Labelled:
         wanted = self.rows["spare"].to_numpy() == spare
         return np.bincount(self.rows["label"].to_numpy()[wanted], minlength=len(self.matches))
 
+    def distinct_ids(self) -> list[str]:
+        """Different images can share an id, as those of two img2dataset runs do."""
+        ids = self.rows["id"].to_pylist()
+        uses = Counter(ids)
+        return [
+            row_id if uses[row_id] == 1 else f"{row_id}~{rank:016x}"
+            for row_id, rank in zip(ids, self.rows["rank"].to_pylist(), strict=True)
+        ]
+
 
 def make_recipe(settings: CaptionsSpec, classes: ClassesSetting | None) -> Recipe:
     if settings.manifest:

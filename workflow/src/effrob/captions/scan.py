@@ -110,6 +110,10 @@ def _candidates(batch: Batch, labeller: Labeller) -> Found:
     return Found(pa.record_batch(arrays, schema=CANDIDATE), rows.tally)
 
 
+def image_hash(image: bytes) -> int:
+    return int.from_bytes(blake2b(image, digest_size=8).digest())
+
+
 def _image_hashes(rows: Rows, chosen: list[int]) -> dict[int, int]:
     """By row, for the images that can be decoded."""
     hashes = {}
@@ -119,5 +123,5 @@ def _image_hashes(rows: Rows, chosen: list[int]) -> dict[int, int]:
             position = f"sample {rows.ids[i].as_py()!r}"
             rows.tally.add_malformed(rows.images[i].file, position, "unusable image")
         else:
-            hashes[i] = int.from_bytes(blake2b(image, digest_size=8).digest())
+            hashes[i] = image_hash(image)
     return hashes

@@ -26,7 +26,7 @@ _FOR_LABELLED_SETS = ("preset", "labels", "label_column", "split", "mappings")
 
 def planned(spec: TestSetSpec, folder: Path, memo: FileMemo) -> TestSet:
     """The test set that `run` makes. Its counts are empty until then."""
-    source, recipe, labelled = _resolved(spec)
+    source, recipe, labelled = resolved(spec)
     for_the_job = FileMemo(folder / SOURCE_DIGESTS)
     for file in source.files:
         if for_the_job.get(file, current := signature(file)) is None:
@@ -55,7 +55,7 @@ def run(spec: TestSetSpec, testset: TestSet, workers: int) -> None:
     memo = FileMemo(home.parent / SOURCE_DIGESTS)
 
     def as_planned() -> tuple[Source, Recipe]:
-        source, recipe, labelled = _resolved(spec)
+        source, recipe, labelled = resolved(spec)
         if _digest(source, recipe, labelled, memo) != testset.digest:
             raise EffrobError(
                 f"{spec.path}, or its names or manifest, changed after the run was planned. "
@@ -76,7 +76,11 @@ def run(spec: TestSetSpec, testset: TestSet, workers: int) -> None:
     print(summary(result, outputs))
 
 
-def _resolved(spec: TestSetSpec) -> tuple[Source, Recipe, TestSetSpec]:
+def recipe_digest(spec: TestSetSpec, memo: FileMemo) -> str:
+    return _digest(*resolved(spec), memo)
+
+
+def resolved(spec: TestSetSpec) -> tuple[Source, Recipe, TestSetSpec]:
     """The source, the recipe, and the settings with which the labelled file is read."""
     settings = spec.captions or CaptionsSpec()
     if unused := [key for key in _FOR_LABELLED_SETS if getattr(spec, key) is not None]:

@@ -1,6 +1,6 @@
-"""Reading an indexed test set."""
+"""Reading an indexed set."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,8 +9,8 @@ from PIL import Image
 
 from effrob.data.decode import content_digest, decode
 from effrob.data.formats.content import fetch
-from effrob.data.formats.listing import Load
-from effrob.data.indexfile import read_columns, read_index
+from effrob.data.formats.listing import Load, Payload, Place
+from effrob.data.indexfile import Index, read_index
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import require
 from effrob.spec.testsets import TestSet
@@ -18,8 +18,8 @@ from effrob.spec.testsets import TestSet
 
 def read_labels(testset: TestSet) -> tuple[list[str], NDArray[np.int32]]:
     """The images' ids and labels, in the index's order."""
-    table = read_columns(testset.index, ["id", "label"])
-    return table["id"].to_pylist(), np.array(table["label"].to_pylist(), dtype=np.int32)
+    index = read_index(testset.index)
+    return list(index.ids), np.array(index.labels, dtype=np.int32)
 
 
 def open_images(testset: TestSet) -> Iterator[tuple[int, Callable[[], Image.Image]]]:
@@ -27,18 +27,38 @@ def open_images(testset: TestSet) -> Iterator[tuple[int, Callable[[], Image.Imag
 
     Any thread may call that function, even after the iterator has ended.
     """
-    path = testset.spec.path.expanduser().absolute()
-    require(path)
-    index = read_index(testset.index, path)
+    index, places = locate(testset)
 
     def image(row: int, load: Load) -> Image.Image:
+        return decode(load(), places[row], index.border)
+
+    for row, load in open_contents(index, places, range(len(places))):
+        yield row, partial(image, row, load)
+
+
+def locate(testset: TestSet) -> tuple[Index, list[Place]]:
+    """The index, and where each of its images is now."""
+    path = testset.spec.path.expanduser().absolute()
+    if not testset.spec.images:
+        raise EffrobError(f"{path} holds labels alone. Give the test set its images as `path`.")
+    require(path)
+    index = read_index(testset.index)
+    return index, index.places_under(path)
+
+
+def open_contents(
+    index: Index, places: Sequence[Place], rows: Sequence[int]
+) -> Iterator[tuple[int, Load]]:
+    """Each of `rows` in storage order, with a loader that refuses an image that has changed."""
+
+    def unchanged(row: int, load: Load) -> Payload:
         payload = load()
         if content_digest(payload) != index.digests[row]:
             raise EffrobError(
-                f"{index.places[row]} has changed since the run was planned. "
-                "Run again, to index the test set as it is now."
+                f"{places[row]} has changed since the run was planned. "
+                "Run again, to index the set as it is now."
             )
-        return decode(payload, index.places[row], index.border)
+        return payload
 
-    for row, load in fetch(index.places):
-        yield row, partial(image, row, load)
+    for position, load in fetch([places[row] for row in rows]):
+        yield rows[position], partial(unchanged, rows[position], load)

@@ -1,17 +1,27 @@
-"""The index on disk: a Parquet row per image, sorted by id."""
+"""The index on disk: a Parquet row per image, sorted by id.
 
+A file is named by the digest of its content, and every reading checks the one against the other.
+"""
+
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from effrob.data.formats.listing import Place
+from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError
-from effrob.spec.files import atomic, digest
+from effrob.spec.files import atomic, digest, signature
 
 FORMAT_VERSION = 1
+NO_IMAGE = bytes(16)
+"""The digest of each row in a set of labels alone."""
+_NAME = re.compile("[0-9a-f]{24}")
 _SCHEMA = pa.schema(
     {
         "id": pa.string(),
@@ -32,50 +42,98 @@ class Index:
     labels: Sequence[int]
     digests: Sequence[bytes]
     places: Sequence[Place]
+    """With files relative to the set's path, so that the data can move."""
     border: int
+    captions: Sequence[str] = ()
+    """One per row in a training set that has any, else none."""
+
+    @property
+    def name(self) -> str:
+        content = [FORMAT_VERSION, self.border, self.ids, self.labels, self._hexes, self.places]
+        return digest([*content, *self._captions])[:24]
+
+    def digest(self, classes: ClassSpace) -> str:
+        """The set's identity, wherever and in whatever container its images are."""
+        space = [(c.name, sorted(c.members)) for c in classes]
+        return digest([self.ids, self.labels, self._hexes, space, self.border, *self._captions])
+
+    def take(self, rows: Sequence[int]) -> "Index":
+        return Index(
+            [self.ids[row] for row in rows],
+            [self.labels[row] for row in rows],
+            [self.digests[row] for row in rows],
+            [self.places[row] for row in rows],
+            self.border,
+            [self.captions[row] for row in rows] if self.captions else (),
+        )
+
+    def places_under(self, source: Path) -> list[Place]:
+        base = _base(source)
+        files = {file: str(base / file if file else source) for file in self._files}
+        return [Place(kind, files[file], *rest) for kind, file, *rest in self.places]  # type: ignore[arg-type]
+
+    @property
+    def _files(self) -> set[str]:
+        return {place.file for place in self.places}
+
+    @property
+    def _hexes(self) -> list[str]:
+        return [value.hex() for value in self.digests]
+
+    @property
+    def _captions(self) -> list[Sequence[str]]:
+        return [self.captions] if self.captions else []
 
 
-def write_index(index: Index, source: Path, folder: Path) -> Path:
-    """Write under a name that follows the content, since queued jobs may still read older ones."""
-    base = f"{_base(source)}/"
-    places = [
-        place._replace(file="" if place.file == str(source) else place.file.removeprefix(base))
-        for place in index.places
-    ]
-    hexes = [value.hex() for value in index.digests]
-    name = digest([FORMAT_VERSION, index.border, index.ids, index.labels, hexes, places])
-    path = folder / f"{name[:24]}.parquet"
-    metadata = {"effrob_index_version": str(FORMAT_VERSION), "border": str(index.border)}
-    columns = [index.ids, index.labels, index.digests, *zip(*places, strict=True)]
-    if not path.exists():
-        with atomic(path) as scratch:
-            table = pa.table(columns, schema=_SCHEMA.with_metadata(metadata))
-            pq.write_table(table, scratch, compression="zstd")
+def relative(places: Sequence[Place], source: Path) -> list[Place]:
+    base, whole = f"{_base(source)}/", str(source)
+    return [p._replace(file="" if p.file == whole else p.file.removeprefix(base)) for p in places]
+
+
+def write_index(index: Index, folder: Path) -> Path:
+    """A sound file of that name is left as it is, since queued jobs may be reading it."""
+    path = folder / f"{index.name}.parquet"
+    with suppress(EffrobError):
+        read_index(path)
+        return path
+    metadata = {
+        "effrob_index_version": str(FORMAT_VERSION),
+        "border": str(index.border),
+        "name": path.stem,  # for a copy under another name
+    }
+    columns = [index.ids, index.labels, index.digests, *zip(*index.places, strict=True)]
+    table = pa.table(columns, schema=_SCHEMA.with_metadata(metadata))
+    if index.captions:
+        table = table.append_column("caption", pa.array(index.captions, pa.string()))
+    with atomic(path) as scratch:
+        pq.write_table(table, scratch, compression="zstd")
     return path
 
 
-def read_index(path: Path, source: Path) -> Index:
-    table = read_columns(path, _SCHEMA.names)
-    ids, labels, digests, *locators = (column.to_pylist() for column in table.columns)
-    base = _base(source)
-    places = [
-        Place(kind, str(base / file if file else source), *rest)
-        for kind, file, *rest in zip(*locators, strict=True)
-    ]
-    return Index(ids, labels, digests, places, int(table.schema.metadata[b"border"]))
-
-
-def read_columns(path: Path, columns: list[str]) -> pa.Table:
+def read_index(path: Path) -> Index:
     try:
-        with pq.ParquetFile(path) as file:
-            version = (file.schema_arrow.metadata or {}).get(b"effrob_index_version")
-            if version != str(FORMAT_VERSION).encode():
-                raise pa.ArrowInvalid("another version of effrob wrote it")
-            return file.read(columns)
-    except (pa.ArrowException, OSError) as error:
+        return _read(path.absolute(), signature(path))
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError) as why:
         raise EffrobError(
-            f"Cannot read the index {path} ({error}). Delete it and run again."
+            f"The index {path} is missing or damaged ({why}). Run again, which makes it afresh."
         ) from None
+
+
+@lru_cache(maxsize=4)  # a job asks for the labels and then for the images
+def _read(path: Path, _signature: str) -> Index:
+    with pq.ParquetFile(path) as file:
+        table, metadata = file.read(use_threads=False), file.schema_arrow.metadata
+    if metadata[b"effrob_index_version"] != str(FORMAT_VERSION).encode():
+        raise ValueError("another version of effrob wrote it")
+    table.validate(full=True)
+    ids, labels, digests, *locators = (table[name].to_pylist() for name in _SCHEMA.names)
+    captions = table["caption"].to_pylist() if "caption" in table.column_names else ()
+    places = list(map(Place._make, zip(*locators, strict=True)))
+    index = Index(ids, labels, digests, places, int(metadata[b"border"]), captions)
+    promised = path.stem if _NAME.fullmatch(path.stem) else metadata.get(b"name", b"").decode()
+    if promised and index.name != promised:
+        raise ValueError("its content fails its checksum")
+    return index
 
 
 def _base(source: Path) -> Path:

@@ -18,6 +18,7 @@ class Chosen(NamedTuple):
     id: str
     label: int
     place: Place
+    caption: str = ""
 
 
 def select(
@@ -97,7 +98,7 @@ def _labelled(
     except EffrobError as error:
         raise EffrobError(f"{source.root}: {error}") from None
     return [
-        Chosen(entry.id, position, entry.place)
+        Chosen(entry.id, position, entry.place, entry.caption)
         for entry in entries
         if entry.label is not None and (position := positions[entry.label]) is not None
     ]

@@ -13,6 +13,7 @@ from effrob.spec.models import ModelSpec
 from effrob.spec.resources import ClusterResources, InferenceSpec
 from effrob.spec.studies import StudySpec
 from effrob.spec.testsets import TestSetSpec
+from effrob.spec.trainsets import TrainSetSpec
 from effrob.spec.validation import complaints
 from effrob.spec.yamlfile import read_yaml
 
@@ -24,6 +25,8 @@ class Config(Frozen):
 
     testsets: dict[str, TestSetSpec] = {}
     """The test sets, by name."""
+    trainsets: dict[str, TrainSetSpec] = {}
+    """The training sets, by name. One with `holdout` is a test set of that name too."""
     models: dict[str, ModelSpec] = {}
     """The models, by name. One entry can expand into many."""
     studies: dict[str, StudySpec] = {}
@@ -62,8 +65,13 @@ def load_config(
             sections[key] = dict(value)
         elif value is not None:
             found.add(f"{key}: expected indented `name: value` entries, not {value!r:.60}.")
+    testsets = _entries(TestSetSpec, sections["testsets"], "testsets", found)
+    trainsets = _entries(TrainSetSpec, sections["trainsets"], "trainsets", found)
+    held_out = _held_out(sections, found)
+    sections["testsets"] = held_out | sections["testsets"]
     config = Config(
-        testsets=_entries(TestSetSpec, sections["testsets"], "testsets", found),
+        testsets={name: trainsets[name] for name in held_out if name in trainsets} | testsets,
+        trainsets=trainsets,
         models=_entries(ModelSpec, sections["models"], "models", found),
         studies=_entries(StudySpec, sections["studies"], "studies", found),
         inference=_valid(InferenceSpec, sections["inference"], "inference", found)
@@ -75,6 +83,21 @@ def load_config(
     if problems is None:
         found.raise_any()
     return config
+
+
+def _held_out(sections: Mapping[str, Mapping[str, Any]], problems: Problems) -> dict[str, Any]:
+    """The training sets, as typed, that are test sets too."""
+    entries = {
+        name: raw
+        for name, raw in sections["trainsets"].items()
+        if isinstance(raw, Mapping) and raw.get("holdout") is not None
+    }
+    for name in filter(sections["testsets"].__contains__, entries):
+        problems.add(
+            f"trainsets.{name}: `holdout` makes a test set '{name}', but `testsets` has one "
+            "already. Rename one of them, or remove `holdout`."
+        )
+    return entries
 
 
 def _read(file: Path) -> Mapping[str, Any]:

@@ -1,8 +1,10 @@
 """A test set, as the config declares it and as indexing found it."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, Self
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt, model_validator
 
 from effrob.spec.base import Frozen
 from effrob.spec.captions import CaptionsSpec
@@ -13,7 +15,9 @@ class TestSetSpec(Frozen):
     """One entry under `testsets`."""
 
     path: Path
-    """The folder, archive or file that holds the images."""
+    """The folder, archive or file that holds the images. Without it, `labels` is the whole set."""
+    images: bool = True
+    """False for a set of labels alone, which only models with `predictions` can use."""
     preset: str | None = None
     """A known test set, which brings its classes, counts, prompts and citation."""
     classes: ClassesSetting | None = None
@@ -21,13 +25,15 @@ class TestSetSpec(Frozen):
     relabel: str | None = None
     """Coarser classes: `imagenet-to-cifar-10`, or a file that maps each name to its members."""
     labels: Path | None = None
-    """Labels kept apart from the images: ImageNet's devkit, a CSV or Parquet table, or a .npy."""
+    """Labels kept apart from the images: ImageNet's devkit, a table, a list file or a .npy."""
     label_column: str | None = None
     """The table's column of labels, where it is not `label`."""
     split: str | None = None
     """Which split to read, where `path` holds several."""
     exclude: list[str] | None = None
     """Patterns of image ids to leave out, such as `*/draft-*`. Replaces the preset's."""
+    without: list[str] = []
+    """Other training or test sets. Images that are identical to one of theirs are left out."""
     mappings: Path | None = None
     """ObjectNet's mappings folder, where it is not beside the images."""
     border: NonNegativeInt | None = None
@@ -37,7 +43,7 @@ class TestSetSpec(Frozen):
     limit: PositiveInt | None = None
     """Use a class-balanced sample of this many images, for a quick trial. The outputs show it."""
     seed: int = 0
-    """Chooses the sample that `limit` takes."""
+    """Chooses the images that `limit` and `holdout` take."""
     prompts: PromptsSetting | None = None
     """Prompt templates for zero-shot models."""
     class_names: ClassNamesSetting | None = None
@@ -45,15 +51,30 @@ class TestSetSpec(Frozen):
     captions: CaptionsSpec | None = None
     """Label the images at `path` from their captions."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _labels_alone(cls, given: Any) -> Any:
+        if isinstance(given, Mapping) and given.get("path") is None and given.get("labels"):
+            return {**given, "path": given["labels"], "labels": None, "images": False}
+        return given
+
+    @model_validator(mode="after")
+    def _needs_images(self) -> Self:
+        for key in () if self.images else ("captions", "border", "without", "labels"):
+            if getattr(self, key):
+                raise ValueError(f"a set of labels alone cannot have `{key}`. Remove it")
+        return self
+
 
 class TestSet(Frozen):
-    """What planning and the report need to know of a test set."""
+    """What planning and the report need to know of a test set, or of a training set."""
 
     spec: TestSetSpec
     index: Path
     """The Parquet index: a row per image, sorted by id. Its name changes with its content."""
     digest: str
-    """Covers ids, image content, labels, and class names and members. No paths, no prompts."""
+    """Covers ids, image content, labels, and class names and members, and a training set's
+    captions. No paths, no prompts."""
     classes: ClassSpace
     counts: tuple[int, ...]
     """Images per class. Empty while a caption step has yet to label the set."""

@@ -45,6 +45,7 @@ class Entry(NamedTuple):
     label: str | int | None
     """Text is a class or a number, as a folder's name is. An int is always a position."""
     place: Place
+    caption: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,101 @@
+"""The config's training and test sets, each indexed when first asked for."""
+
+from effrob.data.index import ensure_index
+from effrob.data.parts import Others, side, without
+from effrob.spec import paths
+from effrob.spec.config import Config
+from effrob.spec.errors import EffrobError, nearest
+from effrob.spec.files import FileMemo
+from effrob.spec.testsets import TestSet, TestSetSpec
+from effrob.spec.trainsets import TrainSetSpec
+
+
+class ImageSets:
+    """Sets depend on each other through `holdout`, `without` and captions, and meet here."""
+
+    def __init__(self, config: Config, memo: FileMemo) -> None:
+        self._config = config
+        self._memo = memo
+        self._wholes: dict[int, TestSet] = {}
+
+    def testset(self, name: str) -> TestSet:
+        spec = self._config.testsets[name]
+        if spec.without and _is_labelled_by_a_job(spec):
+            raise EffrobError(
+                "`without` cannot go with a test set's `captions`. "
+                f"Give the other sets `without: [{name}]` instead."
+            )
+        return without(self._tested(spec), self._unwanted(spec))
+
+    def trainset(self, name: str) -> TestSet:
+        """Without any set's held-out images, so that no mixture trains on them either."""
+        spec = self._config.trainsets[name]
+        held_out = [
+            self._others(f"the test set {other}", "trainsets", other, held_out=True)
+            for other, each in self._config.trainsets.items()
+            if each.holdout and each is not spec
+        ]
+        whole = self._whole(spec)
+        own = side(whole, spec.holdout, held_out=False) if spec.holdout else whole
+        return without(own, held_out + self._unwanted(spec))
+
+    def _tested(self, spec: TestSetSpec) -> TestSet:
+        if isinstance(spec, TrainSetSpec) and spec.holdout:
+            return side(self._whole(spec), spec.holdout, held_out=True)
+        return self._whole(spec)
+
+    def _whole(self, spec: TestSetSpec) -> TestSet:
+        if id(spec) not in self._wholes:
+            self._wholes[id(spec)] = self._index(spec)
+        return self._wholes[id(spec)]
+
+    def _index(self, spec: TestSetSpec) -> TestSet:
+        if spec.captions is None:
+            return ensure_index(spec, paths.INDEXES)
+        if isinstance(spec, TrainSetSpec):
+            from effrob.captions.training_set import caption_trainset
+
+            tested = [t for t in self._config.testsets.values() if not isinstance(t, TrainSetSpec)]
+            return caption_trainset(spec, tested, paths.INDEXES, self._memo)
+
+        from effrob.captions.step import planned
+
+        return planned(spec, paths.LABELS, self._memo)
+
+    def _unwanted(self, spec: TestSetSpec) -> list[Others]:
+        """A name in `without` stands for every other entry that has it, taken whole."""
+        entries = {
+            (section, name): other
+            for section in ("trainsets", "testsets")
+            for name, other in getattr(self._config, section).items()
+            if other is not spec and (section == "trainsets" or type(other) is TestSetSpec)
+        }
+        names = {name for _, name in entries}
+        for name in spec.without:
+            if name not in names:
+                raise EffrobError(
+                    f"without: no other valid set is '{name}'. {nearest(name, names)}"
+                )
+        return [
+            self._others(f"{section}.{name}", section, name)
+            for section, name in entries
+            if name in spec.without
+        ]
+
+    def _others(self, title: str, section: str, name: str, *, held_out: bool = False) -> Others:
+        spec: TestSetSpec = getattr(self._config, section)[name]
+        try:
+            if not spec.images:
+                raise EffrobError("It has labels alone.")
+            if _is_labelled_by_a_job(spec):
+                from effrob.captions.training_set import taken_by
+
+                key = self._whole(spec).digest
+                return Others(title, key, lambda: taken_by(spec, paths.INDEXES).digests)
+            return Others.of(title, self._tested(spec) if held_out else self._whole(spec))
+        except EffrobError as error:
+            raise EffrobError(f"Cannot leave out the images of {section}.{name}. {error}") from None
+
+
+def _is_labelled_by_a_job(spec: TestSetSpec) -> bool:
+    return spec.captions is not None and not isinstance(spec, TrainSetSpec)
