@@ -134,6 +134,11 @@ class TrainSpec(Frozen):
         return {key: value for key, value in recipe.items() if value != usual.get(key)}
 
     @property
+    def from_scratch(self) -> bool:
+        """Whether effrob loads no weights to start from."""
+        return self.method in ("scratch", None)
+
+    @property
     def peak_rate(self) -> float:
         return self.learning_rate or _DEFAULTS[self.method]["learning_rate"]
 

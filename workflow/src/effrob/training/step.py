@@ -1,0 +1,113 @@
+"""One step of the recipe: AdamW, a linear warm-up, a cosine decay and clipped gradients."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from effrob.spec.preprocessing import Preprocessing
+from effrob.spec.training import TrainSpec
+from effrob.training.augment import augment
+
+WARM_UP = 0.1
+HEAD_SPEEDUP = 10
+"""A fresh head on trained weights learns this many times faster than they do."""
+
+
+class Stepper:
+    """Trains `network` in place, on `device`. Its head is the submodule `head`, if it has one."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        preprocessing: Preprocessing,
+        recipe: TrainSpec,
+        device: torch.device,
+        steps: int,
+    ) -> None:
+        self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self.steps = steps
+        self.done = 0
+        self._recipe = recipe
+        self._device = device
+        self._size = preprocessing.geometry.size
+        self._mean, self._std = (
+            torch.tensor(values, device=device).view(-1, 1, 1)
+            for values in (preprocessing.mean, preprocessing.std)
+        )
+        self.dtype = _dtype(device) if recipe.mixed_precision else torch.float32
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
+        self._parameters = [p for p in network.parameters() if p.requires_grad]
+        self._optimizer = torch.optim.AdamW(_groups(network, recipe), fused=True)
+
+    def __call__(self, pixels: Tensor, labels: Tensor) -> Tensor:
+        """Learn from uint8 (n, height, width, channels). The loss stays on the device."""
+        for group in self._optimizer.param_groups:
+            group["lr"] = group["peak"] * _schedule(self.done, self.steps)
+        images = pixels.to(self._device, non_blocking=True).permute(0, 3, 1, 2) / 255
+        images = (augment(images, self._recipe.augment, self._size) - self._mean) / self._std
+        with torch.autocast(self._device.type, self.dtype, enabled=self.dtype != torch.float32):
+            logits = self.network(images.contiguous(memory_format=torch.channels_last))
+        loss = nn.functional.cross_entropy(
+            logits.float(),
+            labels.to(self._device, non_blocking=True),
+            label_smoothing=self._recipe.label_smoothing,
+        )
+        self._scaler.scale(loss).backward()
+        self._scaler.unscale_(self._optimizer)
+        nn.utils.clip_grad_norm_(self._parameters, 1.0, foreach=True)
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        self._optimizer.zero_grad()
+        self.done += 1
+        return loss.detach()
+
+    def state(self) -> dict[str, Any]:
+        """All that the next step depends on."""
+        return {
+            "done": self.done,
+            "network": self.network.state_dict(),
+            "optimizer": self._optimizer.state_dict(),
+            "scaler": self._scaler.state_dict(),
+            "random": torch.get_rng_state(),
+            "cuda": torch.cuda.get_rng_state(self._device) if self._device.type == "cuda" else None,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """The state may come from another kind of device."""
+        self.done = state["done"]
+        self.network.load_state_dict(state["network"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:
+            self._scaler.load_state_dict(state["scaler"])
+        torch.set_rng_state(state["random"])
+        if state["cuda"] is not None and self._device.type == "cuda":
+            torch.cuda.set_rng_state(state["cuda"], self._device)
+
+
+def _dtype(device: torch.device) -> torch.dtype:
+    if device.type != "cuda":
+        return torch.float32
+    is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if is_native else torch.float16
+
+
+def _groups(network: nn.Module, recipe: TrainSpec) -> list[dict[str, Any]]:
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        is_fresh = recipe.method == "finetune" and name.startswith("head.")
+        peak = recipe.peak_rate * (HEAD_SPEEDUP if is_fresh else 1)
+        decay = recipe.weight_decay if parameter.ndim > 1 else 0.0
+        groups.setdefault((peak, decay), []).append(parameter)
+    return [
+        {"params": parameters, "peak": peak, "weight_decay": decay}
+        for (peak, decay), parameters in groups.items()
+    ]
+
+
+def _schedule(step: int, steps: int) -> float:
+    warm = math.ceil(WARM_UP * steps)
+    if step < warm:
+        return (step + 1) / warm
+    return (1 + math.cos(math.pi * (step - warm + 1) / (steps - warm + 1))) / 2
