@@ -1,14 +1,15 @@
 """CSV and TSV files, as spreadsheets save and open them."""
 
 import csv
-import io
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.files import atomic, read_text
+from effrob.spec.files import atomic, require
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 SEPARATORS = ",;\t|"
 MAX_ROWS_ABOVE_HEADER = 30
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+MAX_CELL = 2**20
+"""A cell may list a score for each of 21,841 classes."""
+
+Row = tuple[int, tuple[str, ...]]
+"""A line number and the stripped cells, as many as the header has."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,7 @@ class Sheet:
     path: Path
     separator: str
     header: tuple[str, ...]
-    rows: tuple[tuple[int, tuple[str, ...]], ...]
-    """Each row's line number and its stripped cells, as many as the header has."""
+    rows: tuple[Row, ...]
 
     def column(self, name: str) -> int | None:
         """The position of a column, whatever its letter case."""
@@ -34,40 +39,72 @@ class Sheet:
         return found[0] if found else None
 
 
+class OpenSheet(NamedTuple):
+    separator: str
+    header: tuple[str, ...]
+    rows: Iterator[Row]
+
+
 def read_sheet(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -> Sheet:
     """Read the rows below the first one whose case-folded cells satisfy `is_header`.
 
     `wanted` words that condition for the error message.
     """
-    text = read_text(path)
-    if "\0" in text:
-        raise EffrobError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
-    top = text.split("\n", MAX_ROWS_ABOVE_HEADER + 1)[: MAX_ROWS_ABOVE_HEADER + 1]
-    widest: list[str] = []
+    with open_sheet(path, is_header, wanted) as (separator, header, rows):
+        return Sheet(path, separator, header, tuple(rows))
+
+
+@contextmanager
+def open_sheet(
+    path: Path, is_header: Callable[[set[str]], bool], wanted: str
+) -> Iterator[OpenSheet]:
+    """As `read_sheet`, but a row is read only when it is asked for."""
+    require(path)
+    usual_limit = csv.field_size_limit(MAX_CELL)
     try:
-        for number, line in enumerate(top, start=1):
-            splits = {mark: next(csv.reader([line], delimiter=mark), []) for mark in SEPARATORS}
-            for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
-                header = [cell.strip() for cell in cells]
-                if is_header({cell.casefold() for cell in header}):
-                    rows = _rows_below(path, text, number, separator, len(header))
-                    return Sheet(path, separator, tuple(header), rows)
-                widest = max(widest, [cell for cell in header if cell], key=len)
+        with path.open(encoding="utf-8-sig") as file:
+            lines = (_without_nul(line) for line in file)
+            number, separator, header = _find_header(path, lines, is_header, wanted)
+            rows = _rows_below(path, lines, number, separator, len(header))
+            yield OpenSheet(separator, header, rows)
+    except UnicodeError:
+        raise EffrobError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except csv.Error as error:
         raise EffrobError(f"{path} is not valid CSV: {error}. Check its quotes.") from None
+    finally:
+        csv.field_size_limit(usual_limit)
+
+
+def _without_nul(line: str) -> str:
+    if "\0" in line:
+        raise UnicodeError
+    return line
+
+
+def _find_header(
+    path: Path, lines: Iterator[str], is_header: Callable[[set[str]], bool], wanted: str
+) -> tuple[int, str, tuple[str, ...]]:
+    widest: list[str] = []
+    for number, line in enumerate(islice(lines, MAX_ROWS_ABOVE_HEADER + 1), start=1):
+        splits = {mark: next(csv.reader([line], delimiter=mark), []) for mark in SEPARATORS}
+        for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
+            header = tuple(cell.strip() for cell in cells)
+            if is_header({cell.casefold() for cell in header}):
+                return number, separator, header
+            widest = max(widest, [cell for cell in header if cell], key=len)
     raise EffrobError(
         f"{path} needs a header row with {wanted}. Columns found: {some(widest, 30) or 'none'}."
     )
 
 
 def _rows_below(
-    path: Path, text: str, header_line: int, separator: str, width: int
-) -> tuple[tuple[int, tuple[str, ...]], ...]:
-    body = "".join(text.split("\n", header_line)[header_line:])
-    reader = csv.reader(io.StringIO(body), delimiter=separator, skipinitialspace=separator != "\t")
-    rows = []
+    path: Path, lines: Iterator[str], header_line: int, separator: str, width: int
+) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
     for raw in reader:
-        cells = [_unguarded(cell.strip()) for cell in raw]
+        cells = list(map(str.strip, raw))
+        if "'" in "".join(cells):  # a test for each cell would double the time of a wide table
+            cells = list(map(_unguarded, cells))
         line = header_line + reader.line_num
         if any(cells[width:]):
             raise EffrobError(
@@ -75,8 +112,7 @@ def _rows_below(
                 f"Quote cells that contain {separator!r}."
             )
         if any(cells):
-            rows.append((line, (*cells, *[""] * width)[:width]))
-    return tuple(rows)
+            yield line, (*cells[:width], *[""] * (width - len(cells)))
 
 
 def guarded(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Predictions that were made elsewhere, from a file to rankings. Needs no torch."""

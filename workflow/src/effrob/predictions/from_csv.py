@@ -1,0 +1,61 @@
+"""Predictions in a CSV or TSV file, read a few rows at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+
+import numpy as np
+
+from effrob.predictions.layout import BATCH_ROWS, ID_TITLES, Batch, Content, Layout, find_layout
+from effrob.spec.errors import EffrobError
+from effrob.spec.sheets import Row, open_sheet
+from effrob.store.rankings import Reals
+
+_LIST_MARKS = str.maketrans("[](),;", " " * 6)
+
+
+@contextmanager
+def open_csv(path: Path) -> Iterator[Content]:
+    def is_header(titles: set[str]) -> bool:
+        return not titles.isdisjoint(ID_TITLES) and len(titles - {""}) > 1
+
+    with open_sheet(path, is_header, "`id`, and either `logits` or `prediction`") as sheet:
+        layout = find_layout(sheet.header)
+        batches = _batches(sheet.rows, sheet.header, layout)
+        yield Content(bool(layout.logits), layout.output_names, batches)
+
+
+def _batches(rows: Iterator[Row], header: Sequence[str], layout: Layout) -> Iterator[Batch]:
+    position = {title: number for number, title in enumerate(header)}
+    scores = [position[title] for title in layout.logits]
+    while batch := list(islice(rows, BATCH_ROWS)):
+        ids, predictions, labels = (
+            [cells[position[title]] for _, cells in batch] if title else []
+            for title in (layout.id, layout.prediction, layout.label)
+        )
+        yield Batch(ids, _logits(batch, scores) if scores else None, predictions, labels)
+
+
+def _logits(rows: list[Row], columns: list[int]) -> Reals:
+    """From a column for each class, or from one that holds a list."""
+    pick = itemgetter(*columns)
+    parsed: list[Reals] = []
+    for line, cells in rows:
+        texts = pick(cells) if len(columns) > 1 else pick(cells).translate(_LIST_MARKS).split()
+        if "," in "".join(texts):
+            texts = [text.replace(",", ".") for text in texts]
+        try:
+            parsed.append(np.array(texts, np.float64))
+        except ValueError as error:
+            raise EffrobError(
+                f"Line {line}: a score is no number ({error}). Give `logits` in full, "
+                "or a column named `prediction`."
+            ) from None
+        if len(texts) != len(parsed[0]):
+            raise EffrobError(
+                f"Line {rows[0][0]} has {len(parsed[0]):,} logits, and line {line} has "
+                f"{len(texts):,}. Give each row one for every class."
+            )
+    return np.stack(parsed)
