@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
@@ -32,6 +33,21 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def write_record(path: Path, value: object) -> None:
+    """Write JSON for effrob to read back, under a line with its checksum."""
+    text = json.dumps(value, default=to_jsonable_python)
+    write_text(path, f"{hashlib.sha256(text.encode()).hexdigest()}\n{text}")
+
+
+def read_record(path: Path) -> Any:
+    """What `write_record` wrote, or None if the file is missing or damaged."""
+    try:
+        checksum, _, text = path.read_bytes().partition(b"\n")
+    except FileNotFoundError:
+        return None
+    return json.loads(text) if checksum == hashlib.sha256(text).hexdigest().encode() else None
 
 
 def read_text(path: Path) -> str:
@@ -67,9 +83,12 @@ def file_digest(path: Path) -> str:
 
 
 def signature(path: Path | os.DirEntry[str]) -> str:
-    """Changes whenever the file may have. ctime catches copies that keep size and mtime."""
+    """Changes whenever the file may have.
+
+    ctime catches a copy that keeps size and mtime, and the inode a link that leads elsewhere.
+    """
     stat = path.stat()
-    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+    return f"{stat.st_ino}:{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
 
 
 class FileMemo:
@@ -78,10 +97,7 @@ class FileMemo:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._changed = False
-        try:
-            self._entries: dict[str, list[str]] = json.loads(path.read_bytes())
-        except (OSError, ValueError):
-            self._entries = {}
+        self._entries: dict[str, list[str]] = read_record(path) or {}
 
     def get(self, file: Path, current: str) -> str | None:
         stored, value = self._entries.get(str(file), ("", ""))
@@ -101,5 +117,5 @@ class FileMemo:
 
     def save(self) -> None:
         if self._changed:
-            write_text(self._path, json.dumps(self._entries))
+            write_record(self._path, self._entries)
             self._changed = False
