@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import yaml
 
 from effrob.data.images import read_labels
@@ -21,6 +20,7 @@ from effrob.spec.config import load_config
 from effrob.spec.plan import PLAN_VARIABLE, Plan
 from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.provenance import PairProvenance, Weights
+from effrob.store.rankings import Rankings
 from effrob.store.shards import write_shard
 
 TESTSETS = [f"set{i}" for i in range(10)]
@@ -90,10 +90,11 @@ def fabricate_missing_shards(plan: Plan) -> None:
         offsets = np.append(0, lengths.cumsum())
         places_above = np.repeat(offsets[1:], lengths) - 1 - np.arange(offsets[-1])
         ranked = (np.repeat(labels, lengths) + places_above) % CLASSES
-        ranking = pa.ListArray.from_arrays(offsets.astype(np.int32), ranked)
+        rankings = Rankings(ids, labels, Path(pair.shard).parent)
+        rankings.add_ranked(range(len(ids)), ranked, lengths)
         write_shard(
             Path(pair.shard),
-            pa.table({"id": ids, "label": labels, "ranking": ranking}),
+            rankings,
             model=pair.model,
             testset=pair.testset,
             classes=tuple(image_class.name for image_class in testset.classes),

@@ -18,7 +18,7 @@ import timm
 import torch
 import yaml
 
-from effrob.data.feed import in_threads
+from effrob.data.threads import in_threads
 from effrob.inference.device import choose_device, configure, default_batch_size
 from effrob.inference.tuning import tune
 

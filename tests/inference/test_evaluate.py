@@ -13,7 +13,8 @@ from effrob.data.images import open_images
 from effrob.data.pixels import build_caches
 from effrob.inference.classifier import Head
 from effrob.inference.device import choose_device, describe
-from effrob.spec.errors import EffrobError
+from effrob.inference.scorer import Scorer
+from effrob.spec.errors import EffrobError, NeedsNewProcessError
 from support.inference import CLASSES, GEOMETRY, MEAN, STD, index, predict
 
 
@@ -58,42 +59,71 @@ def test_predictions_equal_a_plain_loops(
     if source == "cache":
         build_caches(testset, [GEOMETRY], tmp_path, threads)
         monkeypatch.delattr(feed, "open_images")
-    table = predict(
-        convnet(), testset, batch_size=batch_size, threads=threads, pixel_cache=tmp_path
-    ).table.to_pydict()
-    assert table["ranking"] == plain_loop(convnet(), files)
-    assert len({ranking[0] for ranking in table["ranking"]}) > 2
-    assert table["label"] == [CLASSES.index(file.parent.name) for file in files]
-    assert all(file.stem in name for file, name in zip(files, table["id"], strict=True))
+    got = predict(convnet(), testset, batch_size=batch_size, threads=threads, pixel_cache=tmp_path)
+    assert got.rankings == plain_loop(convnet(), files)
+    assert len({ranking[0] for ranking in got.rankings}) > 2
+    assert got.labels.tolist() == [CLASSES.index(file.parent.name) for file in files]
+    assert all(file.stem in name for file, name in zip(files, got.ids, strict=True))
 
 
 def test_a_missing_class_is_reported_and_ranked_last(testset):
-    predictions = predict(convnet(), testset, Head([[], [1], [2], [3], [4]], prompts=("a {}",)))
-    assert (predictions.missing_classes, predictions.prompts) == ((0,), ("a {}",))
-    for row in predictions.table.to_pylist():
-        assert len(row["ranking"]) == 5 if row["label"] == 0 else 0 not in row["ranking"]
+    predictions = predict(convnet(), testset, Head([[], [1], [2], [3], [4]]))
+    assert predictions.missing_classes == (0,)
+    for label, ranking in zip(predictions.labels, predictions.rankings, strict=True):
+        assert len(ranking) == 5 if label == 0 else 0 not in ranking
 
 
-def test_running_out_of_memory_halves_the_batch_and_scores_each_image_once(testset, files, capsys):
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.OutOfMemoryError(),
+        torch.AcceleratorError("CUDA error: out of memory\nCompile with `TORCH_USE_CUDA_DSA`"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+        RuntimeError("GET was unable to find an engine to execute this computation"),
+        MemoryError(),
+        None,
+    ],
+    ids=repr,
+)
+def test_running_out_of_memory_halves_the_batch_and_scores_each_image_once(
+    testset, files, capsys, error
+):
     tried = []
 
     def cramped(outputs, images):
         tried.append(len(images))
         if len(images) > (8 if len(tried) < 4 else 5):
-            raise torch.OutOfMemoryError
+            raise error or torch.empty(1 << 60, dtype=torch.uint8)  # the CPU's own refusal
         return outputs
 
-    table = predict(Wrapped(cramped), testset, batch_size=32).table
+    got = predict(Wrapped(cramped), testset, batch_size=32)
     assert tried == [32, 16, 8, 8] + [4] * 8
-    assert table["ranking"].to_pylist() == plain_loop(Wrapped(lambda outputs, _: outputs), files)
+    assert got.rankings == plain_loop(Wrapped(lambda outputs, _: outputs), files)
     assert "Out of memory at 32 images" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("said", "raised"),
+    [("CUBLAS_STATUS_NOT_INITIALIZED", NeedsNewProcessError), ("illegal address", RuntimeError)],
+)
+def test_other_faults_of_the_device_are_not_tried_again(testset, said, raised):
+    tried = set()
+
+    def broken(outputs, images):
+        tried.add(len(images))
+        raise RuntimeError(f"CUDA error: {said}")
+
+    with pytest.raises(raised, match=said):
+        predict(Wrapped(broken), testset, batch_size=8)
+    assert tried == {8}
 
 
 def test_running_out_of_memory_on_one_image_is_refused(testset):
     def full(outputs, images):
         raise torch.OutOfMemoryError
 
-    with pytest.raises(EffrobError, match="out of memory on a single image"):
+    with pytest.raises(NeedsNewProcessError, match="out of memory on a single image"):
         predict(Wrapped(full), testset)
 
 
@@ -165,12 +195,19 @@ def test_a_users_network_gets_one_caller_with_all_the_threads(testset):
     assert [threads for _, threads in seen] == [2]
 
 
-def test_a_log_gets_few_updates_and_the_rate(testset, capsys):
-    predict(convnet(), testset, batch_size=1)
-    log = capsys.readouterr().err
-    assert "40/40" in log
-    assert log.count("/40") < 5
-    assert re.search(r"^pair: [\d.]+ images/s in steady state$", log, re.MULTILINE)
+def test_each_batch_is_reported_and_the_log_gets_only_the_rate(testset, capsys):
+    sizes = []
+    predict(convnet(), testset, batch_size=16, on_images=sizes.append)
+    assert sizes == [16, 16, 8]
+    assert re.fullmatch(r"pair: [\d.]+ images/s in steady state\n", capsys.readouterr().err)
+
+
+def test_zero_shot_scores_are_cosines():
+    text = torch.tensor([[1.0, 0.0, -0.6], [0.0, 1.0, 0.8]])
+    scorer = Scorer(Head([[0], [1, 2]], text), torch.device("cpu"))
+    scores = scorer(torch.tensor([[30.0, 40.0], [-2.0, 0.0], [0.0, 0.0]]), 3)
+    torch.testing.assert_close(scores[:2], torch.tensor([[0.6, 0.8, 0.28], [-1.0, 0.0, 0.6]]))
+    assert scores[2].isnan().all()
 
 
 def test_a_job_that_asked_for_a_gpu_needs_one(monkeypatch):

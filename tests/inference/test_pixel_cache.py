@@ -11,6 +11,7 @@ from effrob.data import feed
 from effrob.data.geometry import to_pixels
 from effrob.data.images import open_images, read_labels
 from effrob.data.pixels import build_caches, cache_bytes, cache_path
+from effrob.data.threads import in_threads
 from effrob.spec.errors import EffrobError
 from effrob.spec.preprocessing import Geometry
 from support.inference import GEOMETRY, index
@@ -129,7 +130,7 @@ def test_a_source_that_ends_early_is_refused(testset, tmp_path, monkeypatch):
 
 def test_workers_stay_only_a_little_ahead():
     source = iter(range(1000))
-    results = feed.in_threads(str, source, threads=2, ahead=4)
+    results = in_threads(str, source, threads=2, ahead=4)
     assert next(results) == "0"
     results.close()
     assert next(source) == 5

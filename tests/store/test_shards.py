@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +8,12 @@ import pytest
 
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import atomic
-from effrob.store.shards import DamagedShardError, read_shard
+from effrob.store.shards import DamagedShardError, read_parts, read_shard
 from support.shards import FINGERPRINT, shard_from_scores
 
 SCORES = [[3, 2, 1], [1, 2, 3], [1, 1, 0]]
 LABELS = [0, 0, 1]
+RELEASED = Path(__file__).with_name(f"format-1.{FINGERPRINT}.parquet")
 
 
 def test_a_shard_is_plain_parquet_with_its_version_and_provenance(tmp_path):
@@ -23,31 +25,36 @@ def test_a_shard_is_plain_parquet_with_its_version_and_provenance(tmp_path):
 
 
 def test_format_1_opens_whole():
-    shard = read_shard(Path(__file__).with_name(f"format-1.{FINGERPRINT}.parquet"))
+    shard = read_shard(RELEASED)
     assert shard.labels.tolist() == LABELS
-    assert shard.ranked.tolist() == [0, 2, 1, 0, 0, 1]
+    assert shard.ids.to_pylist() == ["image0", "image1", "image2"]
+    assert (shard.top1.tolist(), shard.lengths.tolist()) == ([0, 2, 0], [1, 3, 2])
+    assert [part.ranked.tolist() for part in read_parts(RELEASED)] == [[0, 2, 1, 0, 0, 1]]
     assert shard.info.classes == ("class0", "class1", "class2")
     assert shard.info.provenance.weights.source == "made up"
 
 
-def test_no_cut_or_flipped_byte_gives_other_rankings(tmp_path):
+@pytest.mark.slow
+def test_no_cut_or_flipped_bit_gives_other_content(tmp_path):
+    def whole(path):
+        return [
+            (part.info, part.ids.to_pylist(), part.ranked.tolist(), part.offsets.tolist())
+            for part in read_parts(path)
+        ]
+
     rng = np.random.default_rng(0)
     path = shard_from_scores(tmp_path, rng.random((40, 6)), rng.integers(0, 6, 40).tolist())
-    content, original = path.read_bytes(), read_shard(path)
+    content, original = path.read_bytes(), whole(path)
     for length in range(0, len(content), 97):
         path.write_bytes(content[:length])
         with pytest.raises(DamagedShardError):
             read_shard(path)
     for position in range(0, len(content), 5):
         flipped = bytearray(content)
-        flipped[position] ^= 0x10
+        flipped[position] ^= 1 << position % 8
         path.write_bytes(flipped)
-        try:
-            shard = read_shard(path)
-        except DamagedShardError:
-            continue
-        assert shard.ranked.tolist() == original.ranked.tolist()
-        assert shard.offsets.tolist() == original.offsets.tolist()
+        with suppress(DamagedShardError):
+            assert whole(path) == original
 
 
 def test_a_shard_under_another_pairs_name_is_refused(tmp_path):

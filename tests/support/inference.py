@@ -1,6 +1,6 @@
 """Small test sets and classifiers for the evaluation loop's tests."""
 
-from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -11,12 +11,14 @@ from effrob.inference.classifier import Head
 from effrob.inference.evaluate import Evaluator
 from effrob.spec.preprocessing import Geometry, Preprocessing
 from effrob.spec.testsets import TestSetSpec
+from support.shards import as_lists
 
 CLASSES = ["ant", "bee", "cat", "dog", "eel"]
 GEOMETRY = Geometry(
     library="timm", mode="shortest", resize=(18, 18), size=(16, 16), interpolation="bicubic"
 )
 MEAN, STD = (0.4, 0.5, 0.6), (0.2, 0.25, 0.3)
+PREPROCESSING = Preprocessing(geometry=GEOMETRY, mean=MEAN, std=STD)
 
 
 def write_images(folder, n_images=40):
@@ -34,17 +36,7 @@ def index(source, folder):
     return ensure_index(TestSetSpec(path=source, classes=CLASSES), folder)
 
 
-@dataclass
-class PlainClassifier:
-    network: torch.nn.Module
-    given_head: Head
-    preprocessing = Preprocessing(geometry=GEOMETRY, mean=MEAN, std=STD)
-
-    def head(self, testset, device):
-        return self.given_head
-
-
-def predict(network, testset, head=None, **settings):
+def predict(network, testset, head=None, on_images=None, **settings):
     head = head or Head([[output] for output in range(len(CLASSES))])
     defaults = {
         "precision": "fp32",
@@ -53,10 +45,11 @@ def predict(network, testset, head=None, **settings):
         "compile": False,
         "pixel_cache": testset.index.parent / "no-cache",
     }
-    classifier = PlainClassifier(network.eval(), head)
+    classifier = SimpleNamespace(network=network.eval(), preprocessing=PREPROCESSING)
     threads = torch.get_num_threads()
     try:
         evaluator = Evaluator(classifier, torch.device("cpu"), **defaults | settings)
-        return evaluator.run(testset, "pair")
+        with evaluator.run(testset, head, "pair", testset.index.parent, on_images) as rankings:
+            return SimpleNamespace(**vars(rankings), rankings=as_lists(rankings))
     finally:
         torch.set_num_threads(threads)

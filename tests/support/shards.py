@@ -3,13 +3,14 @@
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
+from effrob.jobs.scores import hits_under
 from effrob.spec.classes import ImageClass
 from effrob.spec.preprocessing import Geometry, Preprocessing
 from effrob.spec.provenance import PairProvenance, Weights
 from effrob.spec.testsets import TestSet, TestSetSpec
-from effrob.store.shards import write_shard
+from effrob.store.rankings import Rankings
+from effrob.store.shards import read_parts, write_shard
 
 FINGERPRINT = "0123456789abcdef0123"
 
@@ -35,22 +36,30 @@ def provenance(**changes):
 
 def shard_from_scores(folder, scores, labels, missing=()):
     scores = np.array(scores, dtype=float)
-    scores[:, list(missing)] = -np.inf
-    orders = np.argsort(-scores, axis=1, kind="stable").tolist()
-    rankings = [
-        order[: order.index(label) + 1] for order, label in zip(orders, labels, strict=True)
-    ]
+    classes = range(scores.shape[1])
     ids = [f"image{row}" for row in range(len(labels))]
     path = Path(folder) / f"set.{FINGERPRINT}.parquet"
-    write_shard(
-        path,
-        pa.table({"id": ids, "label": labels, "ranking": rankings}),
-        model="model",
-        testset="set",
-        classes=tuple(f"class{i}" for i in range(scores.shape[1])),
-        provenance=provenance(missing_classes=tuple(missing)),
-    )
+    outputs = [[] if output in missing else [output] for output in classes]
+    with Rankings(ids, labels, path.parent, outputs) as rankings:
+        rankings.add(range(len(ids)), scores)
+        write_shard(
+            path,
+            rankings,
+            model="model",
+            testset="set",
+            classes=tuple(f"class{i}" for i in classes),
+            provenance=provenance(missing_classes=tuple(missing)),
+        )
     return path
+
+
+def hits_in(shard, view):
+    return np.concatenate([hits_under(part, tuple(view)) for part in read_parts(shard)])
+
+
+def as_lists(rankings):
+    ends = rankings.lengths.cumsum()[:-1]
+    return [ranking.tolist() for ranking in np.split(rankings.read(slice(None)), ends)]
 
 
 def made_up_testset(counts, members=None, digest="d"):

@@ -8,13 +8,12 @@ import os
 import pytest
 
 from effrob.data.imagenet import wnids
-from effrob.jobs.scores import hits_under
 from effrob.planning.common_classes import common_classes
 from effrob.planning.planner import make_plan
 from effrob.spec.config import load_config
 from effrob.store.shards import read_shard
 from support.project import Project, jobs_in
-from support.shards import made_up_testset
+from support.shards import hits_in, made_up_testset
 
 slow = pytest.mark.skipif(
     not os.environ.get("EFFROB_SLOW_TESTS"), reason="EFFROB_SLOW_TESTS is unset"
@@ -51,7 +50,7 @@ def test_a_hub_model_gives_the_expected_counts(name, expected, shared_data, tmp_
         # The count on ImageNet-R's classes lets all 200 compete, also those with no photo.
         own = sets[testset].model_copy(update={"counts": ()}) if other == "r" else sets[testset]
         view = common_classes({other: sets[other], testset: own}).views[testset]
-        hits = hits_under(read_shard(project.folder / plan.by_names["net", testset].shard), view)
+        hits = hits_in(project.folder / plan.by_names["net", testset].shard, view)
         assert len(hits) == n
         return hits.sum()
 

@@ -1,35 +1,39 @@
 """A network on its device: uint8 images in, raw outputs out."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from typing import Protocol
 
 import numpy as np
 import torch
 
 from effrob.data.feed import Pixels
-from effrob.inference.classifier import Classifier
+from effrob.inference.memory import is_out_of_memory
 from effrob.inference.tuning import tune
-from effrob.spec.errors import EffrobError
+from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.resources import Precision
 
 _DTYPES = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
+class Backbone(Protocol):
+    """A classifier, or any network with its preprocessing."""
+
+    @property
+    def network(self) -> torch.nn.Module: ...
+
+    @property
+    def preprocessing(self) -> Preprocessing: ...
+
+
 class Forward:
     def __init__(
-        self, classifier: Classifier, device: torch.device, precision: Precision, compile: bool
+        self, backbone: Backbone, device: torch.device, precision: Precision, compile: bool
     ) -> None:
         self._device = device
         self._dtype = _DTYPES[precision]
         self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
-        try:
-            network = classifier.network.to(device)
-        except torch.OutOfMemoryError:
-            raise EffrobError(
-                "The model's weights do not fit in the GPU's memory. "
-                "Ask for a larger GPU with `gpu_model` in this model's `resources`."
-            ) from None
-        preprocessing = classifier.preprocessing
+        network = backbone.network.to(device)
+        preprocessing = backbone.preprocessing
         shape = (preprocessing.geometry.channels, *preprocessing.geometry.size)
         probe = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0)).to(device)
         # On a GPU, channels-last is for the tensor cores, which true fp32 does not use.
@@ -52,10 +56,14 @@ class Forward:
         batch = torch.empty(shape, dtype=torch.uint8, pin_memory=self._copies is not None)
         np.stack(images, out=batch.numpy())
         if self._copies is not None:
-            # Without room, it stays on the host and is copied in parts as it is scored.
-            with suppress(torch.OutOfMemoryError), torch.cuda.stream(self._copies):
-                batch = batch.to(self._device, non_blocking=True)
-                batch.record_stream(torch.cuda.default_stream(self._device))
+            try:
+                with torch.cuda.stream(self._copies):
+                    batch = batch.to(self._device, non_blocking=True)
+                    batch.record_stream(torch.cuda.default_stream(self._device))
+            except RuntimeError as error:
+                # Without room, it stays on the host and is copied in parts as it is scored.
+                if not is_out_of_memory(error):
+                    raise
             self._copies.synchronize()
         return batch
 

@@ -1,24 +1,26 @@
 """Scoring shards, one at a time, and remembering the scores."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from effrob.planning.common_classes import DROPPED
 from effrob.spec.files import atomic, digest, signature
 from effrob.spec.plan import Pair
 from effrob.spec.provenance import PairProvenance
-from effrob.store.shards import Shard, read_shard
+from effrob.store.shards import Part, read_parts
 
 View = tuple[int, ...]
 """The comparison's class for each of a test set's classes, or DROPPED."""
 
 _CACHE_VERSION = 1
+_CHECKSUM_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -31,46 +33,51 @@ class Score:
     provenance: PairProvenance
 
 
-def hits_under(shard: Shard, view: View) -> NDArray[np.bool_]:
+def hits_under(part: Part, view: View | NDArray[np.int32]) -> NDArray[np.bool_]:
     """Whether each kept image's best kept class falls in the same common class as its label."""
     common = np.array(view, dtype=np.int32)
-    truth = common[shard.labels]
-    common[list(shard.info.provenance.missing_classes)] = DROPPED
-    ranked = common[shard.ranked]
-    competing = np.append(np.flatnonzero(ranked != DROPPED), len(ranked))
-    best = competing[np.searchsorted(competing, shard.offsets[:-1])]
-    hits = (best < shard.offsets[1:]) & (np.append(ranked, DROPPED)[best] == truth)
+    truth = common[part.labels]
+    common[list(part.info.provenance.missing_classes)] = DROPPED
+    starts, ends = part.offsets[:-1], part.offsets[1:]
+    best = starts.copy()
+    # Most rows are settled by their first class, so the rest of the rankings is seldom needed.
+    if (unsettled := (common[part.ranked[best]] == DROPPED) & (truth != DROPPED)).any():
+        competing = np.flatnonzero((common != DROPPED)[part.ranked])
+        following = np.searchsorted(competing, starts[unsettled])
+        best[unsettled] = np.append(competing, len(part.ranked))[following]
+    hits = (best < ends) & (common[part.ranked.take(best, mode="clip")] == truth)
     return np.asarray(hits[truth != DROPPED], dtype=np.bool_)
 
 
-def _score(shard: Shard, views: Sequence[View]) -> dict[str, object]:
-    info = shard.info
-    has_output = ~np.isin(shard.labels, info.provenance.missing_classes)
+def _score(shard: Path, views: Sequence[NDArray[np.int32]]) -> dict[str, object]:
+    top5 = 0
+    hits: list[list[NDArray[np.bool_]]] = [[] for _ in views]
+    for part in read_parts(shard):
+        has_output = ~np.isin(part.labels, part.info.provenance.missing_classes)
+        top5 += int(((np.diff(part.offsets) <= 5) & has_output).sum())
+        for view, so_far in zip(views, hits, strict=True):
+            so_far.append(hits_under(part, view))
     return {
-        "n": info.n,
-        "correct": info.correct,
-        "top5": int(((np.diff(shard.offsets) <= 5) & has_output).sum()),
-        "hits": [np.packbits(hits_under(shard, view)).tobytes() for view in views],
-        "provenance": info.provenance.model_dump_json(),
+        "n": part.info.n,
+        "correct": part.info.correct,
+        "top5": top5,
+        "hits": [np.packbits(np.concatenate(parts)).tobytes() for parts in hits],
+        "provenance": part.info.provenance.model_dump_json(),
     }
 
 
 def score_pairs(pairs: Sequence[Pair], views: Sequence[View], cache: Path) -> list[Score]:
     """Score one test set's pairs, reading only the shards that `cache` has not seen."""
-    try:
-        known = pq.read_table(cache, page_checksum_verification=True).to_pylist()
-    except (OSError, pa.ArrowException):
-        known = []
+    known = _read_cache(cache)
     by_key = {row["key"]: row for row in known}
     scope = digest([_CACHE_VERSION, views])[:16]
+    arrays = [np.array(view, np.int32) for view in views]
     rows = []
     for pair in pairs:
         key = f"{scope}:{pair.fingerprint}:{signature(Path(pair.shard))}"
-        rows.append(by_key.get(key) or {"key": key, **_score(read_shard(Path(pair.shard)), views)})
+        rows.append(by_key.get(key) or {"key": key, **_score(Path(pair.shard), arrays)})
     if rows and rows != known:
-        with atomic(cache) as scratch:
-            table = pa.Table.from_pylist(rows)
-            pq.write_table(table, scratch, compression="zstd", write_page_checksum=True)
+        _write_cache(cache, rows)
     return [
         Score(
             row["n"],
@@ -81,3 +88,25 @@ def score_pairs(pairs: Sequence[Pair], views: Sequence[View], cache: Path) -> li
         )
         for row in rows
     ]
+
+
+def _read_cache(cache: Path) -> list[dict[str, Any]]:
+    """Nothing from a file that is missing or damaged."""
+    try:
+        content = cache.read_bytes()
+    except OSError:
+        return []
+    checksum, table = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+    if checksum != hashlib.sha256(table).digest():
+        return []
+    return list(pa.ipc.open_stream(table).read_all().to_pylist())
+
+
+def _write_cache(cache: Path, rows: list[dict[str, Any]]) -> None:
+    table, sink = pa.Table.from_pylist(rows), pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="zstd")
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    content = sink.getvalue().to_pybytes()
+    with atomic(cache) as scratch:
+        scratch.write_bytes(hashlib.sha256(content).digest() + content)

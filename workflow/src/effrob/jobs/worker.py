@@ -6,8 +6,9 @@ from pathlib import Path
 
 from effrob.inference.classifier import Classifier
 from effrob.inference.device import choose_device, describe
-from effrob.inference.evaluate import Evaluator
+from effrob.inference.evaluate import Evaluator, OnImages
 from effrob.inference.load import load_classifier
+from effrob.inference.memory import needing_memory, release
 from effrob.models.downloads import is_fetched
 from effrob.planning import steps
 from effrob.spec import paths
@@ -28,32 +29,39 @@ class Worker:
         self._threads = threads
         self._device = choose_device(gpu, plan.inference.allow_cpu)
         self._loaded: dict[str, tuple[Classifier, Evaluator]] = {}
+        self.device_name = describe(self._device)
 
-    def evaluate(self, pair: Pair) -> None:
+    def evaluate(self, pair: Pair, on_images: OnImages | None = None) -> None:
+        """`on_images` is called with the size of each batch that is done."""
         plan = self._plan
         model, testset = plan.models[pair.model], plan.testsets[pair.testset]
         if pair.model not in self._loaded:
-            self._loaded.clear()  # frees the previous model first
+            if self._loaded:
+                self._loaded.clear()
+                release(self._device)
             self._loaded[pair.model] = self._load(model)
         classifier, evaluator = self._loaded[pair.model]
-        predictions = evaluator.run(testset, f"{pair.model} on {pair.testset}")
-        info = write_shard(
-            Path(pair.shard),
-            predictions.table,
-            model=pair.model,
-            testset=pair.testset,
-            classes=tuple(image_class.name for image_class in testset.classes),
-            provenance=PairProvenance(
-                weights=classifier.weights,
-                preprocessing=classifier.preprocessing,
-                prompts=predictions.prompts,
-                precision=precision_of(model, plan.inference),
-                device=describe(self._device),
-                data_digest=testset.digest,
-                libraries=_library_versions(),
-                missing_classes=predictions.missing_classes,
-            ),
-        )
+        path, title = Path(pair.shard), f"{pair.model} on {pair.testset}"
+        with needing_memory("for the model's head"):
+            head = classifier.head(testset, self._device)
+        with evaluator.run(testset, head, title, path.parent, on_images) as rankings:
+            info = write_shard(
+                path,
+                rankings,
+                model=pair.model,
+                testset=pair.testset,
+                classes=tuple(image_class.name for image_class in testset.classes),
+                provenance=PairProvenance(
+                    weights=classifier.weights,
+                    preprocessing=classifier.preprocessing,
+                    prompts=head.prompts,
+                    precision=precision_of(model, plan.inference),
+                    device=self.device_name,
+                    data_digest=testset.digest,
+                    libraries=_library_versions(),
+                    missing_classes=rankings.missing_classes,
+                ),
+            )
         print(f"{info.correct:,} of {info.n:,} correct. Wrote {pair.shard}")
 
     def _load(self, model: Model) -> tuple[Classifier, Evaluator]:

@@ -9,6 +9,10 @@ class EffrobError(Exception):
     """A refusal. The message names the cause and the remedy, and is shown with no traceback."""
 
 
+class NeedsNewProcessError(EffrobError):
+    """Memory ran out, and this process cannot get it back. A new one may succeed."""
+
+
 class Problems:
     """Collects refusals, so that a user sees them all at once."""
 

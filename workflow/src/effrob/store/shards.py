@@ -1,8 +1,15 @@
-"""The shard: one Parquet file per (model, test set) pair, with a row per image."""
+"""The shard: one Parquet file per (model, test set) pair, with a row per image.
 
+Rankings are written and read a part at a time, so memory does not grow with the file.
+"""
+
+import errno
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +21,14 @@ from effrob.spec.base import Frozen
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import atomic
 from effrob.spec.provenance import PairProvenance
+from effrob.store.rankings import Integers, Rankings
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"effrob"
 SCHEMA = pa.schema([("id", pa.string()), ("label", pa.int32()), ("ranking", pa.list_(pa.int32()))])
-_ROWS_PER_GROUP = 2048  # the writer holds a whole group in memory
+_CHECKSUM_KEY = b"effrob_crc32"
+"""Of the metadata, which Parquet's page checksums leave out. The first release wrote none."""
+_RANKS_PER_PART = 1 << 22
 
 
 class DamagedShardError(EffrobError):
@@ -38,91 +48,146 @@ class ShardInfo(Frozen):
 
 
 @dataclass(frozen=True)
-class Shard:
+class Part:
+    """Consecutive rows of a shard."""
+
     info: ShardInfo
-    labels: NDArray[np.int32]
-    ranked: NDArray[np.int32]
+    ids: pa.Array
+    labels: Integers
+    ranked: Integers
     """Every row's ranking, end to end."""
-    offsets: NDArray[np.int32]
+    offsets: Integers
     """Row i's ranking is `ranked[offsets[i]:offsets[i + 1]]`."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Each image's outcome, without the rest of its ranking."""
+
+    info: ShardInfo
+    ids: pa.ChunkedArray
+    labels: Integers
+    top1: Integers
+    lengths: Integers
+    """The label's place in the ranking, from 1."""
 
 
 def write_shard(
     path: Path,
-    rows: pa.Table,
+    rankings: Rankings,
     *,
     model: str,
     testset: str,
     classes: tuple[str, ...],
     provenance: PairProvenance,
 ) -> ShardInfo:
-    rows = rows.select(SCHEMA.names).cast(SCHEMA)
-    labels, _, offsets = _arrays(rows)
+    labels, lengths = rankings.labels, rankings.lengths
+    if not lengths.all():
+        raise ValueError(f"Image '{rankings.ids[int(lengths.argmin())]}' was never ranked.")
     info = ShardInfo(
         fingerprint=str(paths.shard_fingerprint(path.name)),
         model=model,
         testset=testset,
         n=len(labels),
-        correct=_correct(labels, offsets, provenance),
+        correct=_correct(labels, lengths, provenance),
         classes=classes,
         provenance=provenance,
     )
-    with atomic(path) as scratch:
-        pq.write_table(
-            rows.replace_schema_metadata({METADATA_KEY: info.model_dump_json()}),
+    metadata = info.model_dump_json().encode()
+    schema = SCHEMA.with_metadata({METADATA_KEY: metadata, _CHECKSUM_KEY: _checksum(metadata)})
+    step = max(1, _RANKS_PER_PART // int(lengths.max()))
+    with (
+        atomic(path) as scratch,
+        pq.ParquetWriter(
             scratch,
-            row_group_size=_ROWS_PER_GROUP,
+            schema,
             compression="zstd",
             use_dictionary=["label", "ranking.list.element"],
             write_page_checksum=True,
-        )
+        ) as writer,
+    ):
+        for start in range(0, info.n, step):
+            rows = slice(start, start + step)
+            offsets = pa.array(np.append(0, lengths[rows].cumsum()), pa.int32())
+            ranking = pa.ListArray.from_arrays(offsets, rankings.read(rows))
+            writer.write_table(pa.table([rankings.ids[rows], labels[rows], ranking], schema=schema))
     return info
 
 
 def read_shard(path: Path) -> Shard:
     """Read a whole shard, refusing one that is cut, corrupted or filed under another name."""
-    content = path.read_bytes()  # so that a failing disk or mount is not taken for damage
+    ids, columns = [], []
+    for part in read_parts(path):
+        ids.append(part.ids)
+        columns.append([part.labels, part.ranked[part.offsets[:-1]], np.diff(part.offsets)])
+    return Shard(part.info, pa.chunked_array(ids), *np.concatenate(columns, axis=1))
+
+
+def read_parts(path: Path) -> Iterator[Part]:
+    """A shard's rows in order. Only a shard that was read to its end has passed every check."""
+    with pa.OSFile(str(path)) as source, _refusing_damage(path):
+        file = pq.ParquetFile(
+            source, page_checksum_verification=True, buffer_size=1 << 20, pre_buffer=False
+        )
+        info = _info(file.metadata.metadata, path)
+        n = correct = 0
+        step = max(1, min(info.n, _RANKS_PER_PART // max(1, len(info.classes))))
+        for batch in file.iter_batches(step, use_threads=False):
+            part = _part(info, batch)
+            n += len(part.labels)
+            correct += _correct(part.labels, np.diff(part.offsets), info.provenance)
+            yield part
+        if n != info.n or not n:
+            raise ValueError(f"{n} rows instead of {info.n}")
+        if correct != info.correct:
+            raise ValueError("its rows do not give its recorded count")
+
+
+def _info(metadata: dict[bytes, bytes], path: Path) -> ShardInfo:
+    text = metadata[METADATA_KEY]
+    if metadata.get(_CHECKSUM_KEY) not in (None, _checksum(text)):
+        raise ValueError("its metadata fails its checksum")
+    fields = json.loads(text)
+    if fields["format_version"] > FORMAT_VERSION:
+        raise EffrobError(
+            f"{path} has shard format {fields['format_version']}, and this effrob reads "
+            f"up to {FORMAT_VERSION}. Upgrade effrob."
+        )
+    info = ShardInfo.model_validate(fields)
+    if info.fingerprint != paths.shard_fingerprint(path.name):
+        raise ValueError("it was written for another pair")
+    return info
+
+
+def _part(info: ShardInfo, batch: pa.RecordBatch) -> Part:
+    ranking = batch["ranking"]
+    offsets = ranking.offsets.to_numpy()
+    labels, ranked = batch["label"].to_numpy(), ranking.flatten().to_numpy()
+    offsets = offsets - offsets[0]
+    if not np.diff(offsets).all() or not np.array_equal(ranked[offsets[1:] - 1], labels):
+        raise ValueError("a ranking does not end with its label")
+    if ranked.min() < 0 or ranked.max() >= len(info.classes):
+        raise ValueError("a ranking has an unknown class")
+    return Part(info, batch["id"], labels, ranked, offsets)
+
+
+@contextmanager
+def _refusing_damage(path: Path) -> Iterator[None]:
     try:
-        file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-        metadata = json.loads(file.metadata.metadata[METADATA_KEY])
-        if metadata["format_version"] > FORMAT_VERSION:
-            raise EffrobError(
-                f"{path} has shard format {metadata['format_version']}, and this effrob reads "
-                f"up to {FORMAT_VERSION}. Upgrade effrob."
-            )
-        shard = Shard(ShardInfo.model_validate(metadata), *_arrays(file.read(use_threads=False)))
-        _check(shard, path)
+        yield
     except (pa.ArrowException, OSError, ValueError, LookupError, TypeError) as error:
+        # A failing disk or mount is not damage. Arrow's own complaints have no errno.
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
         reason = str(error).partition("\n")[0]
         raise DamagedShardError(
             f"{path} is damaged ({reason}). Run the workflow again to recompute it."
         ) from None
-    return shard
 
 
-def _arrays(rows: pa.Table) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
-    column = rows["ranking"]
-    ranking = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # that copies
-    offsets = ranking.offsets.to_numpy()
-    labels = rows["label"].combine_chunks().to_numpy()
-    return labels, ranking.flatten().to_numpy(), offsets - offsets[0]
+def _checksum(metadata: bytes) -> bytes:
+    return b"%08x" % crc32(metadata)
 
 
-def _correct(
-    labels: NDArray[np.int32], offsets: NDArray[np.int32], provenance: PairProvenance
-) -> int:
-    return int(((np.diff(offsets) == 1) & ~np.isin(labels, provenance.missing_classes)).sum())
-
-
-def _check(shard: Shard, path: Path) -> None:
-    info = shard.info
-    if info.fingerprint != paths.shard_fingerprint(path.name):
-        raise ValueError("it was written for another pair")
-    if len(shard.labels) != info.n:
-        raise ValueError(f"{len(shard.labels)} rows instead of {info.n}")
-    if not np.array_equal(shard.ranked[shard.offsets[1:] - 1], shard.labels):
-        raise ValueError("a ranking does not end with its label")
-    if shard.ranked.min() < 0 or shard.ranked.max() >= len(info.classes):
-        raise ValueError("a ranking has an unknown class")
-    if _correct(shard.labels, shard.offsets, info.provenance) != info.correct:
-        raise ValueError("its rows do not give its recorded count")
+def _correct(labels: Integers, lengths: NDArray[np.integer], provenance: PairProvenance) -> int:
+    return int(((lengths == 1) & ~np.isin(labels, provenance.missing_classes)).sum())

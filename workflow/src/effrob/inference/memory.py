@@ -1,0 +1,66 @@
+"""Running out of memory, in all the ways that PyTorch says it, and giving memory back."""
+
+import gc
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from effrob.spec.errors import NeedsNewProcessError
+
+_OUT_OF_MEMORY = re.compile(
+    "out of memory"  # CUDA itself, as torch.AcceleratorError, and Triton
+    "|_ALLOC_FAILED|_ALLOCATION_FAILED"  # cuBLAS, cuDNN and cuFFT
+    "|unable to find an engine|unable to find a valid cuDNN algorithm"  # no room for a workspace
+    "|can't allocate memory|bad_alloc",  # the CPU
+    re.IGNORECASE,
+)
+_LIBRARY_DID_NOT_START = re.compile("CU(BLAS|DNN)_STATUS_NOT_INITIALIZED")
+"""Most often for lack of memory. A smaller batch does not start it again."""
+_REMEDY = (
+    "Ask for a larger GPU with `gpu_model`, or on a CPU for more `mem_mb`, in this model's "
+    "`resources`, or set its `precision` to bf16."
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
+        isinstance(error, RuntimeError) and bool(_OUT_OF_MEMORY.search(str(error)))
+    )
+
+
+@contextmanager
+def needing_memory(task: str) -> Iterator[None]:
+    """Around work that cannot be made smaller: `task` ends "The device ran out of memory"."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not is_out_of_memory(error) and not _LIBRARY_DID_NOT_START.search(str(error)):
+            raise
+        said = str(error).partition("\n")[0].partition(". ")[0] or type(error).__name__
+        raise NeedsNewProcessError(
+            f"The device ran out of memory {task} ({said}). {_REMEDY}"
+        ) from None
+
+
+def reclaim(device: torch.device) -> None:
+    """Return PyTorch's spare blocks to CUDA, where cuBLAS and cuDNN take theirs from."""
+    if device.type != "cuda":
+        return
+    try:
+        torch.cuda.synchronize(device)
+        torch.cuda.empty_cache()
+    except RuntimeError as error:
+        said = str(error).partition("\n")[0]
+        raise NeedsNewProcessError(f"The GPU no longer answers ({said}). {_REMEDY}") from None
+
+
+def release(device: torch.device) -> None:
+    """Free a model that nothing refers to any more, before the next is loaded."""
+    # Past its limit of recompilations, torch.compile would run every later model eagerly.
+    if "torch._dynamo" in sys.modules:  # the reset would import it, which takes seconds
+        torch.compiler.reset()
+    gc.collect()  # hooks and tracebacks hold networks in cycles
+    reclaim(device)

@@ -1,0 +1,36 @@
+"""A head on the device: from what a network returns to a row of outputs for each image."""
+
+import torch
+
+from effrob.inference.classifier import Head
+from effrob.spec.errors import EffrobError
+
+
+class Scorer:
+    def __init__(self, head: Head, device: torch.device) -> None:
+        self._text = None if head.text_features is None else head.text_features.to(device)
+        self._n_outputs = 1 + max(max(outputs, default=-1) for outputs in head.outputs_of_class)
+        self._width = None if self._text is None else len(self._text)
+
+    def __call__(self, outputs: object, n_images: int) -> torch.Tensor:
+        values = self._checked(outputs, n_images).float()
+        if self._text is None:
+            return values
+        # Not F.normalize: features of length zero must end as NaN, not as a tie of all classes.
+        return (values / values.norm(dim=1, keepdim=True)) @ self._text
+
+    def _checked(self, outputs: object, n_images: int) -> torch.Tensor:
+        if not isinstance(outputs, torch.Tensor):
+            found = f"a {type(outputs).__name__}"
+        elif outputs.ndim != 2 or len(outputs) != n_images or not self._fits(outputs.shape[1]):
+            found = f"shape {tuple(outputs.shape)}"
+        else:
+            return outputs
+        raise EffrobError(
+            f"For {n_images} images the model returned {found}, where a tensor of shape "
+            f"({n_images}, {self._width or self._n_outputs}) is needed. "
+            "Check that it has its head, and that `classes` lists one class for each output."
+        )
+
+    def _fits(self, width: int) -> bool:
+        return width == self._width if self._width else width >= self._n_outputs
