@@ -18,6 +18,9 @@ MAX_ASPECT = 1000
 # Named, because some of Pillow's other decoders start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "JPEG2000", "AVIF")
 _REMEDY = "Replace it, or leave it out with `exclude:`."
+_RESIZING_NS = 9
+_DECODING_NS = {"JPEG": (4, 22), "PNG": (10, 10), "BMP": (1, 1), "PPM": (1, 1), None: (0, 0)}
+"""For each pixel and each stored byte: 4.7 ms for ImageNet's JPEGs, 77 for ObjectNet's PNGs."""
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS decides
 
@@ -48,6 +51,13 @@ def open_header(payload: Payload, name: object, border: int) -> Image.Image:
             f"{name} has 32-bit or float pixels, whose range is unknown. Save it with 8 bits."
         )
     return image
+
+
+def cost_ms(image: Image.Image, payload: Payload) -> float:
+    """About what one core takes to read, decode and resize it. No timing, so plans repeat."""
+    per_pixel, per_byte = _DECODING_NS.get(image.format, _DECODING_NS["PNG"])
+    stored = len(payload) if isinstance(payload, bytes) else 0
+    return 0.1 + (image.width * image.height * (_RESIZING_NS + per_pixel) + stored * per_byte) / 1e6
 
 
 def decode(payload: Payload, name: object, border: int) -> Image.Image:
