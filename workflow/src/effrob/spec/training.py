@@ -1,6 +1,8 @@
 """How a model is trained, as the config declares it and as planning resolved it."""
 
 import math
+import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -14,10 +16,14 @@ from pydantic import (
 )
 
 from effrob.spec.base import Frozen
+from effrob.spec.errors import nearest
 from effrob.spec.resources import Resources
 
 MOST_MODELS = 5_000
 """That one config may train."""
+
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+PLACEHOLDERS = ("list", "seed", "output", "images", "class_map", "n_classes", "threads", "python")
 
 Method = Literal["probe", "finetune", "scratch"]
 Augmentation = Literal["crop", "flip", "shift", "rotate", "color"]
@@ -95,6 +101,23 @@ class TrainSpec(Frozen):
                 )
         return fractions
 
+    @field_validator("command")
+    @classmethod
+    def _check_command(cls, command: list[str] | None) -> list[str] | None:
+        if command is None:
+            return None
+        used = {name for word in command for name in PLACEHOLDER.findall(word)}
+        for name in sorted(used - set(PLACEHOLDERS)):
+            raise ValueError(f"{{{name}}} is no placeholder. {nearest(name, PLACEHOLDERS)}")
+        if "output" not in used or not used & {"list", "images"}:
+            raise ValueError(
+                "the trainer must be given '{output}', and '{list}' or '{images}'. Put quotes "
+                "around each, and list the arguments one by one."
+            )
+        if PLACEHOLDER.findall(command[0]) not in ([], ["python"]):
+            raise ValueError("list the arguments one by one, as in [python, train.py, '{list}'].")
+        return command
+
     @field_validator("caption")
     @classmethod
     def _check_caption(cls, caption: str) -> str:
@@ -126,7 +149,10 @@ class TrainSpec(Frozen):
 
         Defaults are left out, so that a key added in a later release keeps old fingerprints.
         """
-        settings = _SETTINGS[self.method] - {"save_every", "pack"} | {"method", "command"}
+        settings = _SETTINGS[self.method] - {"save_every", "pack", "checkpoint"} | {
+            "method",
+            "command",
+        }
         recipe = self.model_dump(include=settings, exclude_defaults=True)
         if set(recipe.pop("augment", ("crop", "flip"))) != {"crop", "flip"}:
             recipe["augment"] = sorted(set(self.augment))
@@ -166,12 +192,20 @@ def _check_mixture(mixture: float | list[float], sets: list[str]) -> None:
 
 
 class Training(Frozen):
-    """One model's part of a zoo. Its recipe is its `spec.train`, and its fingerprint its digest."""
+    """One model's part of a zoo. Its recipe is its `spec.train`."""
 
     portions: dict[str, float]
     """How much it takes of each training set: its fraction times that set's share."""
     seed: int
     backbone: str
     """The digest of the model that it starts from. Probes that agree on it share features."""
+    fingerprint: str = ""
+    """Covers all that the weights are made from. Known once the sets are indexed."""
+    folder: Path = Path()
+    """Its home under results/trained."""
     scripts: dict[str, str] = {}
     """The SHA-256 of each file that a command names, as planned."""
+
+    def draw_key(self, trainset: str) -> str:
+        """Seeds its draw from that set. No name is in it, so a renamed model is the same."""
+        return f"{self.fingerprint}:{list(self.portions).index(trainset)}"

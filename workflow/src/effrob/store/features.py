@@ -1,0 +1,77 @@
+"""The feature cache: what a frozen backbone makes of one set, for all the probes on it.
+
+A file holds a float32 row per image in index order, then a JSON description, its length, and a
+CRC-32 of the file's name and all that.
+"""
+
+import mmap
+import struct
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from effrob.spec import paths
+from effrob.spec.base import Frozen
+from effrob.spec.files import atomic, digest
+from effrob.spec.fingerprints import PROTOCOL_VERSION
+from effrob.spec.preprocessing import Preprocessing
+from effrob.spec.provenance import Weights
+
+FORMAT = 1
+_WORD = struct.Struct("<I")
+
+
+class Extractor(Frozen):
+    weights: Weights
+    preprocessing: Preprocessing
+
+
+@dataclass(frozen=True)
+class Features:
+    rows: NDArray[np.float32]
+    """Mapped from the file."""
+    extractor: Extractor
+
+
+def features_path(backbone: str, precision: str, data: str) -> Path:
+    key = digest([FORMAT, PROTOCOL_VERSION, backbone, precision, data])
+    return paths.FEATURES / f"{backbone[:12]}.{key[:20]}.features"
+
+
+def write_features(
+    path: Path, batches: Iterable[tuple[Sequence[int], NDArray[np.float32]]], extractor: Extractor
+) -> None:
+    """`batches` gives each row once, in any order."""
+    with atomic(path) as scratch, scratch.open("w+b") as file:
+        for rows, values in batches:
+            for row, value in zip(rows, values, strict=True):
+                file.seek(row * value.nbytes)
+                file.write(value.tobytes())
+        description = extractor.model_dump_json().encode()
+        file.seek(0, 2)
+        file.write(description + _WORD.pack(len(description)))
+        file.seek(0)
+        checksum = crc32(path.name.encode())
+        while block := file.read(1 << 22):
+            checksum = crc32(block, checksum)
+        file.write(_WORD.pack(checksum))
+
+
+def read_features(path: Path, n_images: int) -> Features | None:
+    """None if the file is missing or damaged."""
+    try:
+        with path.open("rb") as file:
+            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except (FileNotFoundError, ValueError):  # ValueError: an empty file
+        return None
+    body, stored = content[: -_WORD.size], content[-_WORD.size :]
+    if stored != _WORD.pack(crc32(body, crc32(path.name.encode()))):
+        return None
+    end = len(body) - _WORD.size
+    start = end - _WORD.unpack(body[end:])[0]
+    rows = np.frombuffer(body[:start], np.float32).reshape(n_images, -1)
+    return Features(rows, Extractor.model_validate_json(bytes(body[start:end])))
