@@ -109,6 +109,7 @@ def test_the_models_class_order_decides_unless_the_file_names_its_columns(tmp_pa
     ("values", "outputs"),
     [
         ([0, 0, 2, 1], CLASSES),
+        ([f"{number:.18e}" for number in (0, 0, 2, 1)], CLASSES),
         ([3.0, 3.0, 0.0, 1.0], ["cat", "bee", "dog", "ant"]),
         (["ant", "Ant", "cat", "bee"], CLASSES[::-1]),
         (["ant", "ant", "cat", "bee"], None),

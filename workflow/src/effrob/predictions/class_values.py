@@ -72,7 +72,7 @@ def classes_meant(
     if len(positions) == len(values):
         raise _bad_numbers(positions, declared)
     unknown = [value for value, found in zip(values, named, strict=True) if found is None]
-    unknown.sort(key=lambda value: whole_number(value) is not None)
+    unknown = [value for value in unknown if whole_number(value) is None] or unknown
     whose = "the model's `classes`" if declared else "the test set's classes"
     raise EffrobError(
         f"Not among {whose}: {some(map(repr, unknown), 5)}. "

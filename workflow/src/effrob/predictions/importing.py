@@ -20,6 +20,7 @@ from effrob.spec.provenance import Imported
 from effrob.store.rankings import ClassScores, Integers, Reals, rank
 
 NO_CLASS = -1
+_BLANKS = ("", "nan", "NaN")
 
 Collect = Callable[[list[int], Integers, Integers], None]
 """Takes rows of the test set, their rankings end to end, and the rankings' lengths."""
@@ -119,7 +120,7 @@ def _rank_top1(
     for rows, batch in batches:
         by_row.update(zip(rows.tolist(), batch.predictions, strict=True))
     values = [by_row[row] for row in range(len(truth.ids))]
-    if empty := [truth.ids[row] for row, value in enumerate(values) if value in ("", "nan")]:
+    if empty := [truth.ids[row] for row, value in enumerate(values) if value in _BLANKS]:
         raise EffrobError(
             f"{len(empty):,} images have no prediction: {some(empty, 3)}. Give each one a class."
         )

@@ -93,6 +93,8 @@ def as_text(value: object) -> str:
 
 
 def whole_number(text: str) -> int | None:
-    """Also as a spreadsheet or a float column writes it: 007, 7.0 or 7,0."""
-    found = re.fullmatch(r"(-?[0-9]{1,18})([.,]0{1,2}|\.0+)?", text)
-    return int(found[1]) if found else None
+    """Also as a spreadsheet or a float column writes it: 007, 7.0, 7,0 or 7e+00."""
+    if found := re.fullmatch(r"(-?[0-9]{1,18})(,00?|\.0+)?", text):
+        return int(found[1])
+    is_scientific = re.fullmatch(r"[0-9](\.[0-9]+)?[eE]\+0?[0-9]", text)
+    return int(float(text)) if is_scientific and float(text).is_integer() else None
