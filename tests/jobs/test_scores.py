@@ -1,5 +1,4 @@
 import tracemalloc
-from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -8,12 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from effrob.jobs import scores as scoring
-from effrob.jobs.scores import Score, score_pairs
-from effrob.jobs.shard_warnings import cautions, refuse_mixed_models
+from effrob.jobs.scores import score_pairs
 from effrob.planning.common_classes import DROPPED, common_classes
 from effrob.spec.errors import EffrobError
 from effrob.spec.plan import Pair
-from effrob.spec.provenance import Weights
 from effrob.store import rankings, shards
 from effrob.store.shards import read_parts
 from support.shards import FINGERPRINT, hits_in, made_up_testset, provenance, shard_from_scores
@@ -123,25 +120,3 @@ def test_doubtful_comparisons_are_refused(other, message):
     ours = made_up_testset({"a": 1, "b": 1, "sea_lion": 1})
     with pytest.raises(EffrobError, match=message):
         common_classes({"ours": ours, "other": made_up_testset(other)})
-
-
-def test_chance_and_missing_outputs_are_named():
-    plan = SimpleNamespace(testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))})
-    scores = {
-        ("guesser", "set"): Score(400, 108, 400, [], provenance()),
-        ("lacker", "set"): Score(400, 200, 300, [], provenance(missing_classes=(2,))),
-    }
-    lacking, guessing = cautions(plan, scores)
-    assert "images of c count as wrong" in lacking
-    assert lacking.endswith("lacker.")
-    assert "chance among 4 classes: guesser." in guessing
-
-
-def test_one_name_with_two_sets_of_weights_is_refused():
-    plan = SimpleNamespace(
-        by_names={("m", t): Pair("m", t, "", f"{t}.parquet", True) for t in "ab"}
-    )
-    newer = provenance(weights=Weights(source="made up", digest="2" * 64))
-    scores = {("m", "a"): Score(1, 1, 1, [], provenance()), ("m", "b"): Score(1, 1, 1, [], newer)}
-    with pytest.raises(EffrobError, match="different weights on a and on b"):
-        refuse_mixed_models(plan, scores)

@@ -10,6 +10,7 @@ from effrob.analysis.intervals import clopper_pearson
 from effrob.analysis.output import write_tables
 from effrob.analysis.scored import Scored
 from effrob.analysis.study import analyse_study
+from effrob.jobs.per_class import write_per_class
 from effrob.jobs.scores import Score, View, score_pairs
 from effrob.jobs.shard_warnings import Scores, cautions, refuse_mixed_models
 from effrob.planning.common_classes import DROPPED, common_classes
@@ -26,12 +27,12 @@ from effrob.spec.testsets import TestSet
 
 
 def write_accuracy(plan: Plan, root: Path, notes: Sequence[str] = ()) -> None:
-    """Write accuracy.csv, accuracy.parquet, warnings.txt and index.html."""
+    """Write accuracy.csv, accuracy.parquet, the per-class table, warnings.txt and index.html."""
     scores = _scores(plan, plan.pairs, {}, paths.SCORES / "accuracy")
     frame = pd.DataFrame(
         [(m, plan.models[m].group, t, s.n, s.correct, s.top5) for (m, t), s in scores.items()],
         columns=["model", "group", "testset", "n", "correct", "top5"],
-    ).astype({"n": "int64", "correct": "int64"})
+    ).astype({"n": "int64", "correct": "int64", "top5": "float64"})
     frame.insert(5, "top1", 100 * frame["correct"] / frame["n"])
     frame["top5"] = 100 * frame["top5"] / frame["n"]
     frame["top1_low"], frame["top1_high"] = clopper_pearson(
@@ -40,6 +41,9 @@ def write_accuracy(plan: Plan, root: Path, notes: Sequence[str] = ()) -> None:
     write_csv(frame, root / "accuracy.csv")
     with atomic(root / "accuracy.parquet") as scratch:
         frame.to_parquet(scratch, index=False)
+    write_per_class(
+        {name: _counted(plan.testsets[name]) for name in frame["testset"].unique()}, scores, root
+    )
     warnings = [*notes, *cautions(plan, scores)]
     write_text(root / "warnings.txt", "".join(f"warning: {line}\n" for line in warnings))
     reports = {name: paths.study_folder(name, Path()) / "report.html" for name in plan.studies}

@@ -11,6 +11,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from effrob.planning.common_classes import DROPPED
+from effrob.planning.imported import TOP1_CANNOT_BE_MASKED
+from effrob.spec.errors import EffrobError
 from effrob.spec.files import atomic, digest, signature
 from effrob.spec.plan import Pair
 from effrob.spec.provenance import PairProvenance
@@ -19,7 +21,7 @@ from effrob.store.shards import Part, read_parts
 View = tuple[int, ...]
 """The comparison's class for each of a test set's classes, or DROPPED."""
 
-_CACHE_VERSION = 1
+_CACHE_VERSION = 2
 _CHECKSUM_BYTES = 32
 
 
@@ -27,10 +29,15 @@ _CHECKSUM_BYTES = 32
 class Score:
     n: int
     correct: int
-    top5: int
+    top5: int | None
+    """None where only top-1 predictions were imported."""
     hits: list[bytes]
     """For each view, the packed top-1 hits on the images that it keeps."""
     provenance: PairProvenance
+    by_class: bytes = b""
+    """Each class's correct images, as int32."""
+    shared_order: int = 0
+    """If all images rank the classes alike as far as the shard tells, how far it tells."""
 
 
 def hits_under(part: Part, view: View | NDArray[np.int32]) -> NDArray[np.bool_]:
@@ -49,20 +56,42 @@ def hits_under(part: Part, view: View | NDArray[np.int32]) -> NDArray[np.bool_]:
     return np.asarray(hits[truth != DROPPED], dtype=np.bool_)
 
 
-def _score(shard: Path, views: Sequence[NDArray[np.int32]]) -> dict[str, object]:
+def _shared_order(part: Part, so_far: NDArray[np.int32] | None) -> NDArray[np.int32] | None:
+    """The longest ranking, while every other is a start of it."""
+    starts, lengths = part.offsets[:-1], np.diff(part.offsets)
+    if so_far is None or (part.ranked[starts] != part.ranked[0]).any():
+        return None
+    if part.info.provenance.top1_only:
+        lengths = np.ones_like(lengths)
+    rankings = [so_far, *(part.ranked[at : at + n] for at, n in zip(starts, lengths, strict=True))]
+    longest = max(rankings, key=len)
+    return longest if all(np.array_equal(own, longest[: len(own)]) for own in rankings) else None
+
+
+def _score(pair: Pair, views: Sequence[NDArray[np.int32]]) -> dict[str, object]:
     top5 = 0
+    correct_labels = []
+    order: NDArray[np.int32] | None = np.empty(0, np.int32)
     hits: list[list[NDArray[np.bool_]]] = [[] for _ in views]
-    for part in read_parts(shard):
+    for part in read_parts(Path(pair.shard)):
         has_output = ~np.isin(part.labels, part.info.provenance.missing_classes)
         top5 += int(((np.diff(part.offsets) <= 5) & has_output).sum())
+        correct_labels.append(part.labels[(np.diff(part.offsets) == 1) & has_output])
+        order = _shared_order(part, order)
         for view, so_far in zip(views, hits, strict=True):
             so_far.append(hits_under(part, view))
+    top1_only = part.info.provenance.top1_only
+    if top1_only and any(DROPPED in view for view in views):
+        raise EffrobError(f"{pair.model} on {pair.testset}: {TOP1_CANNOT_BE_MASKED}")
+    by_class = np.bincount(np.concatenate(correct_labels), minlength=len(part.info.classes))
     return {
         "n": part.info.n,
         "correct": part.info.correct,
-        "top5": top5,
+        "top5": None if top1_only else top5,
         "hits": [np.packbits(np.concatenate(parts)).tobytes() for parts in hits],
         "provenance": part.info.provenance.model_dump_json(),
+        "by_class": by_class.astype(np.int32).tobytes(),
+        "shared_order": 0 if order is None else len(order),
     }
 
 
@@ -75,7 +104,7 @@ def score_pairs(pairs: Sequence[Pair], views: Sequence[View], cache: Path) -> li
     rows = []
     for pair in pairs:
         key = f"{scope}:{pair.fingerprint}:{signature(Path(pair.shard))}"
-        rows.append(by_key.get(key) or {"key": key, **_score(Path(pair.shard), arrays)})
+        rows.append(by_key.get(key) or {"key": key, **_score(pair, arrays)})
     if rows and rows != known:
         _write_cache(cache, rows)
     return [
@@ -85,6 +114,8 @@ def score_pairs(pairs: Sequence[Pair], views: Sequence[View], cache: Path) -> li
             row["top5"],
             row["hits"],
             PairProvenance.model_validate_json(row["provenance"]),
+            row["by_class"],
+            row["shared_order"],
         )
         for row in rows
     ]

@@ -8,17 +8,25 @@ from scipy.stats import binom
 from effrob.jobs.scores import Score
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.plan import Plan
+from effrob.spec.testsets import TestSet
 
 Scores = Mapping[tuple[str, str], Score]
 """By model and test set."""
 
 CHANCE_LEVEL = 0.01
+MOST_TIED = 0.01
+FEWEST_IMAGES = 10
+"""Fewer can get one answer by luck."""
+TELLING_ORDER = 5
+"""A sound model can give a foreign set one answer, but hardly one order of this many classes."""
 
 
 def refuse_mixed_models(plan: Plan, scores: Scores) -> None:
     """A hub's weights, or a library's preprocessing, can change under one name."""
     first: dict[str, tuple[str, Score]] = {}
     for (model, testset), score in scores.items():
+        if score.provenance.imported:
+            continue  # each of its files has a digest of its own
         other_set, other = first.setdefault(model, (testset, score))
         ours, theirs = score.provenance, other.provenance
         differs = {
@@ -37,23 +45,75 @@ def cautions(plan: Plan, scores: Scores) -> Iterator[str]:
     by_testset: dict[str, dict[str, Score]] = defaultdict(dict)
     for (model, name), score in scores.items():
         by_testset[name][model] = score
+    skilled = {name: _skilled(plan.testsets[name], scored) for name, scored in by_testset.items()}
+    working = set().union(*skilled.values())
     for name, scored in by_testset.items():
         testset = plan.testsets[name]
-        yield from (f"{name}: {note}" for note in testset.notes)
-        lacking = defaultdict(list)
-        for model, score in scored.items():
-            lacking[score.provenance.missing_classes].append(model)
-        for missing, models in lacking.items():
-            if missing:
-                classes = ", ".join(testset.classes[index].name for index in missing)
-                yield (
-                    f"{name}: images of {classes} count as wrong for models that have no output "
-                    f"for them: {', '.join(models)}."
-                )
-        n = next(iter(scored.values())).n
-        luck = binom.isf(CHANCE_LEVEL, n, 1 / len(testset.classes))
-        if guessing := [model for model, score in scored.items() if score.correct <= luck]:
+        remarks = (
+            *testset.notes,
+            *_lacking_outputs(testset, scored),
+            *_tied(scored),
+            *_without_skill(testset, scored, skilled[name], working),
+        )
+        yield from (f"{name}: {remark}" for remark in remarks)
+
+
+def _lacking_outputs(testset: TestSet, scored: Mapping[str, Score]) -> Iterator[str]:
+    lacking = defaultdict(list)
+    for model, score in scored.items():
+        lacking[score.provenance.missing_classes].append(model)
+    for missing, models in lacking.items():
+        if missing:
+            classes = ", ".join(testset.classes[index].name for index in missing)
             yield (
-                f"{name}: no better than chance among {len(testset.classes):,} classes: "
-                f"{some(guessing, 20)}. Check the class order, the weights and the preprocessing."
+                f"images of {classes} count as wrong for models that have no output "
+                f"for them: {', '.join(models)}."
             )
+
+
+def _tied(scored: Mapping[str, Score]) -> Iterator[str]:
+    tied = [
+        f"{model} ({imported.tied:,} images)"
+        for model, score in scored.items()
+        if (imported := score.provenance.imported) and imported.tied > MOST_TIED * score.n
+    ]
+    if tied:
+        yield (
+            f"the label's score ties for the highest or the lowest, where the order of the classes "
+            f"decides: {some(tied, 20)}. Save every class's score unrounded, or a `prediction`."
+        )
+
+
+def _skilled(testset: TestSet, scored: Mapping[str, Score]) -> set[str]:
+    """One answer for all images can beat chance, where the classes differ in size."""
+    luck = binom.isf(CHANCE_LEVEL, next(iter(scored.values())).n, 1 / len(testset.classes))
+    return {m for m, score in scored.items() if score.correct > luck and not _is_constant(score)}
+
+
+def _is_constant(score: Score) -> bool:
+    return score.shared_order > 0 and score.n >= FEWEST_IMAGES and score.correct < score.n
+
+
+def _without_skill(
+    testset: TestSet, scored: Mapping[str, Score], skilled: set[str], working: set[str]
+) -> Iterator[str]:
+    """A model that works on another set may just find this one foreign."""
+    broken = [
+        model
+        for model, score in scored.items()
+        if _is_constant(score) and (model not in working or score.shared_order >= TELLING_ORDER)
+    ]
+    if broken:
+        yield (
+            "broken, since every image gets the same scores or the same answer: "
+            f"{some(broken, 20)}. Check that the weights were trained and loaded, and that the "
+            "images reach the model."
+        )
+    chance = f"better than chance among {len(testset.classes):,} classes"
+    if guessing := [model for model in scored if model not in working and model not in broken]:
+        yield (
+            f"no {chance}: {some(guessing, 20)}. "
+            "Check the class order, the weights and the preprocessing."
+        )
+    if not skilled and working & scored.keys():
+        yield f"no model is {chance}. Unless the set is that hard, check its labels."

@@ -89,8 +89,7 @@ def _rank_logits(
             matched = outputs_of_classes(outputs, truth.classes)
             class_scores = ClassScores(matched)
         scores, labels = class_scores(batch.logits), truth.labels[rows]
-        # -inf is the logarithm of a probability of 0, or a class that was masked beforehand.
-        usable = (batch.logits < np.inf).all(axis=1) & (scores.max(axis=1) > -np.inf)
+        usable = (batch.logits < np.inf).all(axis=1) & _are_above_bottom(scores).any(axis=1)
         if not usable.all():
             raise EffrobError(
                 f"The scores for image '{batch.ids[usable.argmin()]}' are not finite. "
@@ -101,10 +100,15 @@ def _rank_logits(
     return Outcome(_missing(matched), Imported(tied=tied))
 
 
+def _are_above_bottom(scores: Reals) -> NDArray[np.bool_]:
+    """-inf is a score too: the logarithm of 0, or a class that was masked beforehand."""
+    return scores > np.finfo(scores.dtype).min
+
+
 def _count_ties(scores: Reals, labels: Integers) -> int:
     """Rounded, one-hot and top-k scores tie at the ends, where the class order then decides."""
     own = np.take_along_axis(scores, labels[:, None], axis=1)
-    below = ((scores < own) & (scores > -np.inf)).any(axis=1)
+    below = ((scores < own) & _are_above_bottom(scores)).any(axis=1)
     at_an_end = ~(scores > own).any(axis=1) | ~below
     return int((at_an_end & ((scores == own).sum(axis=1) > 1)).sum())
 

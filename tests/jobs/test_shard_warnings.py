@@ -1,0 +1,90 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from effrob.jobs.scores import Score, score_pairs
+from effrob.jobs.shard_warnings import cautions, refuse_mixed_models
+from effrob.spec.errors import EffrobError
+from effrob.spec.plan import Pair
+from effrob.spec.provenance import Imported, Weights
+from effrob.store import shards
+from support.shards import FINGERPRINT, made_up_testset, provenance, shard_from_scores
+
+N = 60
+
+
+def warnings(folder, by_pair, labels):
+    """Through real shards, which record nothing of their scores but the rankings."""
+    scores = {}
+    for (model, testset), values in by_pair.items():
+        shard = shard_from_scores(folder / model / testset, values, labels)
+        pair = Pair(model, testset, FINGERPRINT, str(shard), True)
+        (scores[model, testset],) = score_pairs([pair], [], folder / "cache")
+    testset = made_up_testset({f"c{i}": n for i, n in enumerate(np.bincount(labels))})
+    return list(cautions(SimpleNamespace(testsets={"home": testset, "away": testset}), scores))
+
+
+@pytest.mark.parametrize("row", [[0, 0, 0], [1, 3, 2], [9, 0, 0]])
+def test_the_same_scores_for_every_image_are_broken_even_above_chance(tmp_path, row):
+    labels = [0] * (N - 10) + [1, 2] * 5
+    (warning,) = warnings(tmp_path, {("dead", "home"): [row] * N}, labels)
+    assert warning.startswith("home: broken")
+    assert "same scores or the same answer: dead." in warning
+
+
+def test_one_image_that_differs_in_a_later_part_is_not_broken(tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "_RANKS_PER_PART", 3)
+    values = [[3, 2, 1]] * (N - 1) + [[3, 1, 2]]
+    (warning,) = warnings(tmp_path, {("weak", "home"): values}, np.arange(N) % 3)
+    assert "no better than chance among 3 classes: weak." in warning
+
+
+def test_chance_on_a_foreign_set_alone_is_not_suspected(tmp_path):
+    labels = np.arange(N) % 3
+    right, wrong = np.eye(3)[labels], np.eye(3)[(labels + 1) % 3]
+    pairs = {(model, "home"): right for model in ("guesses", "collapses")}
+    pairs |= {("guesses", "away"): wrong, ("collapses", "away"): [[3, 2, 1]] * N}
+    assert warnings(tmp_path, pairs | {("robust", "away"): right}, labels) == []
+    assert warnings(tmp_path, pairs, labels) == [
+        "away: no model is better than chance among 3 classes. "
+        "Unless the set is that hard, check its labels."
+    ]
+
+
+def test_one_long_order_on_one_set_is_broken_whatever_the_others_say(tmp_path):
+    labels = np.arange(N) % 10
+    pairs = {("m", "home"): np.eye(10)[labels], ("m", "away"): np.zeros((N, 10))}
+    assert warnings(tmp_path, pairs, labels)[0].startswith("away: broken")
+
+
+def test_many_ties_in_imported_scores_are_named():
+    plan = SimpleNamespace(testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))})
+    scores = {
+        (model, "set"): Score(400, 300, 400, [], provenance(imported=Imported(tied=tied)))
+        for model, tied in {"bf16": 4, "one-hot": 100}.items()
+    }
+    (warning,) = cautions(plan, scores)
+    assert "decides: one-hot (100 images)." in warning
+
+
+def test_chance_and_missing_outputs_are_named():
+    plan = SimpleNamespace(testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))})
+    scores = {
+        ("guesser", "set"): Score(400, 108, 400, [], provenance()),
+        ("lacker", "set"): Score(400, 200, 300, [], provenance(missing_classes=(2,))),
+    }
+    lacking, guessing = cautions(plan, scores)
+    assert "images of c count as wrong" in lacking
+    assert lacking.endswith("lacker.")
+    assert "chance among 4 classes: guesser." in guessing
+
+
+def test_one_name_with_two_sets_of_weights_is_refused():
+    plan = SimpleNamespace(
+        by_names={("m", t): Pair("m", t, "", f"{t}.parquet", True) for t in "ab"}
+    )
+    newer = provenance(weights=Weights(source="made up", digest="2" * 64))
+    scores = {("m", "a"): Score(1, 1, 1, [], provenance()), ("m", "b"): Score(1, 1, 1, [], newer)}
+    with pytest.raises(EffrobError, match="different weights on a and on b"):
+        refuse_mixed_models(plan, scores)
