@@ -13,13 +13,14 @@ import pandas as pd
 from pydantic import ValidationError
 
 from effrob.analysis.output import write_tables
+from effrob.analysis.per_image import read_per_image
 from effrob.analysis.results import StudyResult
 from effrob.analysis.saved import read_fit, write_fit
 from effrob.analysis.study import analyse_study
 from effrob.spec.errors import EffrobError
 from effrob.spec.studies import ScaleName, StudySpec, Unit
 
-__all__ = ["EffrobError", "StudyResult", "fit", "save_fit", "write"]
+__all__ = ["EffrobError", "StudyResult", "fit", "predictions", "save_fit", "write"]
 
 File = str | os.PathLike[str]
 Names = str | Sequence[str]
@@ -94,6 +95,15 @@ def write(result: StudyResult, out: File) -> Path:
     write_tables(result, Path(out))
     write_report(result, Path(out), provenance=None)
     return Path(out) / "report.html"
+
+
+def predictions(model: str, testset: str, results: File = "results") -> pd.DataFrame:
+    """A row per image of one pair of a finished run, on the test set's declared classes.
+
+    The columns are `id`, `label`, `label_name`, `prediction`, `prediction_name`, `correct` and
+    `rank`, the label's place among the model's scores from 1, where that is known.
+    """
+    return read_per_image(model, testset, Path(results))
 
 
 def _first_complaint(error: ValidationError) -> str:
