@@ -108,7 +108,8 @@ class TrainSpec(Frozen):
             return None
         used = {name for word in command for name in PLACEHOLDER.findall(word)}
         for name in sorted(used - set(PLACEHOLDERS)):
-            raise ValueError(f"{{{name}}} is no placeholder. {nearest(name, PLACEHOLDERS)}")
+            if (hint := nearest(name, PLACEHOLDERS)).startswith("Did"):
+                raise ValueError(f"{{{name}}} is no placeholder. {hint}")
         if "output" not in used or not used & {"list", "images"}:
             raise ValueError(
                 "the trainer must be given '{output}', and '{list}' or '{images}'. Put quotes "

@@ -44,7 +44,7 @@ def run_command(
     if any("{images}" in word for word in words):
         _link_images(folder / "images", draws, names)
     (folder / OUTPUT).mkdir(exist_ok=True)
-    _run([PLACEHOLDER.sub(lambda found: str(values[found[1]]), word) for word in words])
+    _run([PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])), word) for word in words])
     written = [file for file in sorted((folder / OUTPUT).rglob("*")) if _is_weights(file, recipe)]
     if not written:
         raise EffrobError(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from effrob.spec.files import digest
 
 Numbers = NDArray[np.int64]
+WHOLE = "all"
 # Two independent draws from more than e^30 possibilities are never the same.
 _MOST_LOG_DRAWS = 30
 
@@ -29,7 +30,7 @@ def identity(counts: Sequence[int], portion: float, key: str) -> str:
     sizes = np.array([count for count in counts if count])
     taken = _quotas(sizes, portion, generator(key))
     if (taken == sizes).all():
-        return "all"
+        return WHOLE
     log_draws = 0.0
     for n, k in zip(sizes.tolist(), taken.tolist(), strict=True):
         log_draws += math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from effrob.data.class_spaces import match_outputs
 from effrob.data.examples import Example, image_files, read_examples
 from effrob.spec import paths
 from effrob.spec.classes import ClassSpace
@@ -45,13 +44,14 @@ class Sampler:
 
     def draws(self, training: Training, outputs: ClassSpace) -> list[Drawn]:
         drawn = []
+        places = {one.name: place for place, one in enumerate(outputs)}
         for name, portion in training.portions.items():
             trainset = self._trainsets[name]
             if name not in self._examples:
                 self._examples[name] = read_examples(trainset)
             labels = np.array([example.label for example in self._examples[name]], np.int32)
             rows = draw(labels, portion, training.draw_key(name))
-            output_of = np.array([own for (own,) in match_outputs(outputs, trainset.classes)])
+            output_of = np.array([places[one.name] for one in trainset.classes])
             drawn.append(Drawn(name, trainset, self._examples[name], rows, output_of[labels[rows]]))
         return drawn
 

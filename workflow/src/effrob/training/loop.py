@@ -113,8 +113,9 @@ class _Progress:
                 raise _diverged(self.loss, done)
         if is_due:
             pace = (time.monotonic() - self._since) / len(self._losses)
+            epoch = done * self._batch_size / self._n_images
             print(
-                f"step {done:,} of {steps:,}, epoch {done * self._batch_size / self._n_images:.1f}: "
+                f"step {done:,} of {steps:,}, epoch {epoch:.1f}: "
                 f"loss {self.loss:.4f}, {self._batch_size / pace:,.0f} images/s, "
                 f"{(steps - done) * pace / 60:.1f} min left",
                 flush=True,

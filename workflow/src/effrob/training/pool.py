@@ -66,6 +66,6 @@ def _require_room(n_images: int, size: int) -> None:
     folder = tempfile.gettempdir()
     if (free := shutil.disk_usage(folder).free) < n_images * size:
         raise EffrobError(
-            f"The {n_images:,} resized images take {n_images * size / 1e9:.1f} GB, and {folder} has "
-            f"{free / 1e9:.1f} GB free. Set TMPDIR to a larger disk, or lower `image_size`."
+            f"The {n_images:,} resized images take {n_images * size / 1e9:.1f} GB, and {folder} "
+            f"has {free / 1e9:.1f} GB free. Set TMPDIR to a larger disk, or lower `image_size`."
         )
