@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from effrob.predictions.layout import BATCH_ROWS
+from effrob.predictions.batches import BATCH_ROWS
 from effrob.spec.errors import EffrobError
 from support.predictions import rankings, save
 
@@ -32,7 +32,7 @@ def test_shuffled_rows_and_merged_outputs_rank_as_a_plain_sort(tmp_path, suffix)
     classes = {"late": ["z", "u"], "x": [], "v": []}
     logits, labels = rng.integers(-3, 3, (n, 6)).astype(np.float32), rng.integers(0, 3, n)
     ids, order = np.array([f"{i}.png" for i in range(n)]), rng.permutation(n)
-    path = save(tmp_path / f"p.{suffix}", id=ids[order], logits=logits[order])
+    path = save(tmp_path / f"p.{suffix}", id=ids[order], logits=np.asfortranarray(logits[order]))
     expected = []
     for (u, v, _, x, _, z), label in zip(logits, labels, strict=True):
         best = [c for _, c in sorted([(-max(u, z), 0), (-x, 1), (-v, 2)])]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from effrob.predictions.layout import whole_number
+from effrob.predictions.batches import whole_number
 from effrob.spec.classes import ClassSpace, ImageClass
 from effrob.spec.errors import EffrobError, nearest, some
 

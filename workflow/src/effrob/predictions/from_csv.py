@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from effrob.predictions.layout import BATCH_ROWS, ID_TITLES, Batch, Content, Layout, find_layout
+from effrob.predictions.batches import BATCH_ROWS, Batch, Content
+from effrob.predictions.layout import ID_TITLES, Layout, find_layout
 from effrob.spec.errors import EffrobError
 from effrob.spec.sheets import Row, open_sheet
 from effrob.store.rankings import Reals

@@ -11,16 +11,16 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from effrob.predictions.layout import (
+from effrob.predictions.batches import (
     BATCH_ROWS,
     Batch,
     Content,
-    Layout,
+    as_scores,
     as_text,
-    find_layout,
-    lacking,
-    one_of,
+    by_rows,
+    in_batches,
 )
+from effrob.predictions.layout import Layout, find_layout, lacking, one_of
 from effrob.spec.errors import EffrobError
 from effrob.store.rankings import Reals
 
@@ -39,8 +39,8 @@ class _Array(NamedTuple):
     def read(self, count: int) -> np.ndarray[Any, Any]:
         if count * self.dtype.itemsize > MOST_BYTES_AT_ONCE:
             raise EffrobError(
-                f"`{self.name}`, of shape {self.shape}, would take over 1 GiB at once. "
-                "Save it with a row for each image, through np.ascontiguousarray."
+                f"`{self.name}` has shape {self.shape}, and over 1 GiB of it would have to be read "
+                "at once. It needs a row for each image."
             )
         return np.frombuffer(self.file.read(count * self.dtype.itemsize), self.dtype, count)
 
@@ -70,10 +70,8 @@ def _batches(archive: zipfile.ZipFile, layout: Layout) -> Iterator[Batch]:
     labels = _texts(archive, layout.label, len(ids)) if layout.label else []
     if layout.prediction:
         yield Batch(ids, None, _texts(archive, layout.prediction, len(ids)), labels)
-        return
-    for number, logits in enumerate(_logits(_open(archive, layout.logits[0]), len(ids))):
-        rows = slice(number * BATCH_ROWS, (number + 1) * BATCH_ROWS)
-        yield Batch(ids[rows], logits, [], labels[rows])
+    else:
+        yield from in_batches(ids, _logits(_open(archive, layout.logits[0]), len(ids)), labels)
 
 
 def _logits(array: _Array, n_rows: int) -> Iterator[Reals]:
@@ -88,11 +86,12 @@ def _logits(array: _Array, n_rows: int) -> Iterator[Reals]:
             f"{n_rows:,} ids, and a column for each class."
         )
     width = array.shape[1]
-    whole = array.read(n_rows * width).reshape(width, n_rows).T if array.by_columns else None
+    if array.by_columns:
+        yield from by_rows((as_scores(array.read(n_rows)) for _ in range(width)), n_rows)
+        return
     for start in range(0, n_rows, BATCH_ROWS):
         count = min(BATCH_ROWS, n_rows - start)
-        part = array.read(count * width) if whole is None else whole[start : start + count]
-        yield part.reshape(count, width).astype(np.promote_types(array.dtype, np.float32))
+        yield as_scores(array.read(count * width).reshape(count, width))
 
 
 def _texts(archive: zipfile.ZipFile, name: str, n_rows: int | None = None) -> list[str]:

@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from effrob.predictions.layout import BATCH_ROWS, Batch, Content, Layout, as_text, find_layout
+from effrob.predictions.batches import (
+    BATCH_ROWS,
+    Batch,
+    Content,
+    as_scores,
+    as_text,
+    by_rows,
+    in_batches,
+)
+from effrob.predictions.layout import Layout, find_layout
 from effrob.spec.errors import EffrobError
 from effrob.store.rankings import Reals
 
@@ -18,7 +26,7 @@ from effrob.store.rankings import Reals
 def open_parquet(path: Path) -> Iterator[Content]:
     try:
         with pq.ParquetFile(
-            path, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
+            path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
         ) as file:
             layout = find_layout(file.schema_arrow.names)
             yield Content(bool(layout.logits), layout.output_names, _batches(file, layout))
@@ -27,33 +35,34 @@ def open_parquet(path: Path) -> Iterator[Content]:
 
 
 def _batches(file: pq.ParquetFile, layout: Layout) -> Iterator[Batch]:
-    singles = (layout.id, layout.prediction, layout.label)
-    columns = [*filter(None, singles), *layout.logits]
-    for rows in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
-        ids, predictions, labels = (
-            [as_text(value) for value in rows[name].to_pylist()] if name else [] for name in singles
-        )
-        if layout.prediction:
-            logits = None
-        elif layout.output_names:
-            logits = np.stack([_numbers(rows[name], name) for name in layout.logits], axis=1)
-        else:
-            logits = _lists(rows[layout.logits[0]], ids)
-        yield Batch(ids, logits, predictions, labels)
+    n_rows = file.metadata.num_rows
+    ids, predictions, labels = (
+        [as_text(value) for value in file.read([name])[0].to_pylist()] if name else []
+        for name in (layout.id, layout.prediction, layout.label)
+    )
+    if layout.prediction:
+        yield Batch(ids, None, predictions, labels)
+    elif layout.output_names:
+        # Reading them all side by side would hold a page of each column in memory.
+        columns = (_numbers(file.read([name])[0], name) for name in layout.logits)
+        yield from in_batches(ids, by_rows(columns, n_rows), labels)
+    else:
+        parts = file.iter_batches(BATCH_ROWS, columns=layout.logits, use_threads=False)
+        yield from in_batches(ids, (_lists(part[0]) for part in parts), labels)
 
 
-def _lists(column: pa.Array, ids: list[str]) -> Reals:
+def _lists(column: pa.Array) -> Reals:
     if isinstance(column, pa.ExtensionArray):  # a tensor column
         column = column.storage
     if not hasattr(column.type, "value_field"):
         raise EffrobError(f"`logits` holds {column.type}. Give each row a list of numbers.")
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-    if len(odd := np.flatnonzero(lengths != lengths[0])):
+    if lengths.min() != lengths.max():
         raise EffrobError(
-            f"'{ids[0]}' has {lengths[0]:,} logits, and '{ids[odd[0]]}' has {lengths[odd[0]]:,}. "
+            f"One row has {lengths.max():,} logits, and another has {lengths.min():,}. "
             "Give each row one for every class."
         )
-    return _numbers(column.flatten(), "logits").reshape(len(ids), lengths[0])
+    return _numbers(column.flatten(), "logits").reshape(len(column), lengths[0])
 
 
 def _numbers(column: pa.Array, name: str) -> Reals:
@@ -63,6 +72,4 @@ def _numbers(column: pa.Array, name: str) -> Reals:
             f"`{name}` was taken for a class's scores, but holds {column.type}. Give `logits` as "
             "numbers, or a column named `prediction`."
         )
-    values = column.to_numpy(zero_copy_only=False)
-    numbers: Reals = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
-    return numbers
+    return as_scores(column.to_numpy(zero_copy_only=False))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from effrob.data.class_spaces import match_outputs
 from effrob.models.pairing import outputs_of_classes
+from effrob.predictions.batches import Batch, whole_number
 from effrob.predictions.class_values import classes_meant, columns_of_logits, named_outputs
-from effrob.predictions.layout import Batch, whole_number
 from effrob.predictions.opening import open_predictions
 from effrob.predictions.row_ids import NO_ROW, RowFinder
 from effrob.spec.classes import ClassSpace

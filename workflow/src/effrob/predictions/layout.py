@@ -1,46 +1,14 @@
-"""What every reader gives back, and which of a file's columns hold it."""
+"""Which of a file's columns hold what."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from effrob.spec.errors import EffrobError, some
-from effrob.store.rankings import Reals
 
-BATCH_ROWS = 256
 ID_TITLES = frozenset({"id", "ids"})
 _ONE_OUTPUT = re.compile(r"logits?(?:[\s_.\[]+|(?=\d))(.+?)\]?|(\d+)", re.IGNORECASE)
 _ROW_NUMBERS = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-
-
-class Batch(NamedTuple):
-    """Some rows. Single values are text, whatever type the file gave them."""
-
-    ids: list[str]
-    logits: Reals | None
-    predictions: list[str]
-    """Empty where there are logits."""
-    labels: list[str]
-    """Empty unless the file has its own."""
-
-    def take(self, rows: NDArray[np.int64]) -> "Batch":
-        ids, predictions, labels = (
-            [texts[row] for row in rows.tolist()] if texts else []
-            for texts in (self.ids, self.predictions, self.labels)
-        )
-        return Batch(ids, None if self.logits is None else self.logits[rows], predictions, labels)
-
-
-@dataclass(frozen=True)
-class Content:
-    has_logits: bool
-    output_names: Sequence[str]
-    """The file's own words or numbers for the model's outputs, if it has any."""
-    batches: Iterator[Batch]
 
 
 @dataclass(frozen=True)
@@ -84,17 +52,3 @@ def one_of(titles: Sequence[str], *wanted: str) -> str | None:
     if len(found) > 1:
         raise EffrobError(f"It has both `{found[0]}` and `{found[1]}`. Keep one.")
     return found[0] if found else None
-
-
-def as_text(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace").strip()
-    return "" if value is None else str(value).strip()
-
-
-def whole_number(text: str) -> int | None:
-    """Also as a spreadsheet or a float column writes it: 007, 7.0, 7,0 or 7e+00."""
-    if found := re.fullmatch(r"(-?[0-9]{1,18})(,00?|\.0+)?", text):
-        return int(found[1])
-    is_scientific = re.fullmatch(r"[0-9](\.[0-9]+)?[eE]\+0?[0-9]", text)
-    return int(float(text)) if is_scientific and float(text).is_integer() else None

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+from effrob.predictions.batches import Content
 from effrob.predictions.from_csv import open_csv
 from effrob.predictions.from_npz import open_npz
 from effrob.predictions.from_parquet import open_parquet
-from effrob.predictions.layout import Content
 from effrob.spec.errors import EffrobError
 
 READERS: dict[str, Callable[[Path], AbstractContextManager[Content]]] = {

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
-from effrob.predictions.layout import whole_number
+from effrob.predictions.batches import whole_number
 from effrob.spec.errors import EffrobError, some
 
 NO_ROW = -1
