@@ -12,7 +12,6 @@ from effrob.data import feed
 from effrob.data.images import open_images
 from effrob.data.pixels import build_caches
 from effrob.inference.classifier import Head
-from effrob.inference.device import choose_device, describe
 from effrob.inference.scorer import Scorer
 from effrob.spec.errors import EffrobError, NeedsNewProcessError
 from support.inference import CLASSES, GEOMETRY, MEAN, STD, index, predict
@@ -208,13 +207,3 @@ def test_zero_shot_scores_are_cosines():
     scores = scorer(torch.tensor([[30.0, 40.0], [-2.0, 0.0], [0.0, 0.0]]), 3)
     torch.testing.assert_close(scores[:2], torch.tensor([[0.6, 0.8, 0.28], [-1.0, 0.0, 0.6]]))
     assert scores[2].isnan().all()
-
-
-def test_a_job_that_asked_for_a_gpu_needs_one(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(EffrobError, match="allow_cpu"):
-        choose_device(gpu_requested=True, allow_cpu=False)
-    assert choose_device(gpu_requested=True, allow_cpu=True).type == "cpu"
-    assert describe(choose_device(gpu_requested=False, allow_cpu=False)).startswith("cpu")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert choose_device(gpu_requested=False, allow_cpu=False).type == "cuda"

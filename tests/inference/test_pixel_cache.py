@@ -76,14 +76,16 @@ def test_storage_order_does_not_change_the_cache(testset, tmp_path, monkeypatch)
     ],
     ids=["empty", "a byte short", "cut", "zeroed", "a flipped bit", "swapped records"],
 )
-def test_damaged_records_are_decoded_again(testset, files, tmp_path, decoded, capsys, damage, lost):
+def test_damaged_records_are_mended(testset, files, tmp_path, decoded, capsys, damage, lost):
     build_caches(testset, [GEOMETRY], tmp_path, threads=1)
     path = cache_path(tmp_path, testset, GEOMETRY)
-    path.write_bytes(damage(path.read_bytes()))
+    sound = path.read_bytes()
+    path.write_bytes(damage(sound))
     decoded.clear()
     assert_right(read(testset, GEOMETRY, tmp_path), files, GEOMETRY)
     assert sorted(decoded) == list(lost)
     assert f"{path} is damaged" in capsys.readouterr().err
+    assert path.read_bytes() == sound
 
 
 def test_another_geometrys_file_is_not_believed(testset, files, tmp_path):

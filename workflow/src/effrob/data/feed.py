@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Collection, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from PIL import Image
 
 from effrob.data.geometry import to_pixels
 from effrob.data.images import open_images
-from effrob.data.pixels import CHECKSUM_BYTES, cache_bytes, cache_path, checksum
+from effrob.data.pixels import CHECKSUM_BYTES, cache_bytes, cache_path, checksum, store_pixels
 from effrob.data.threads import per_image
 from effrob.spec.errors import EffrobError
 from effrob.spec.preprocessing import Geometry
@@ -34,10 +34,15 @@ def read_pixels(
                 yield row, pixels
     if not unread:
         return
-    if path.exists():
-        print(f"{path} is damaged, so images are decoded again. Delete it.", file=sys.stderr)
+    is_damaged = path.exists()
+    if is_damaged:
+        print(f"{path} is damaged, so {len(unread):,} images are decoded again.", file=sys.stderr)
     with closing(decode(testset, ids, [geometry], threads, ahead, unread)) as decoded:
         for row, (pixels,) in decoded:
+            if is_damaged:
+                # Jobs that mend it at once write the same bytes. A read-only one stays as it is.
+                with suppress(OSError), path.open("r+b") as file:
+                    store_pixels(file, path, row, pixels.tobytes())
             yield row, pixels
 
 

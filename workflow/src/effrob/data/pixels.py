@@ -9,6 +9,7 @@ Planning imports this module, so the array libraries are imported only where the
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import BinaryIO
 from zlib import crc32
 
 from effrob.spec.files import atomic, digest
@@ -35,6 +36,11 @@ def checksum(path: Path, row: int, pixels: bytes | memoryview) -> bytes:
     return crc32(pixels, place).to_bytes(CHECKSUM_BYTES, "little")
 
 
+def store_pixels(file: BinaryIO, path: Path, row: int, pixels: bytes) -> None:
+    file.seek(row * (len(pixels) + CHECKSUM_BYTES))
+    file.write(pixels + checksum(path, row, pixels))
+
+
 def build_caches(
     testset: TestSet, geometries: Sequence[Geometry], folder: Path, threads: int
 ) -> None:
@@ -52,7 +58,4 @@ def build_caches(
         decoded = stack.enter_context(closing(decode(testset, ids, geometries, threads)))
         for row, versions in decoded:
             for path, file, pixels in zip(paths, files, versions, strict=True):
-                record = pixels.tobytes()
-                record += checksum(path, row, record)
-                file.seek(row * len(record))
-                file.write(record)
+                store_pixels(file, path, row, pixels.tobytes())

@@ -2,9 +2,12 @@
 
 import ctypes
 import platform
+import sys
 
 import torch
 
+from effrob.inference.memory import needing_memory
+from effrob.inference.unusable_cards import why_unusable
 from effrob.spec.errors import EffrobError
 from effrob.spec.preprocessing import Geometry
 
@@ -12,8 +15,19 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def choose_device(gpu_requested: bool, allow_cpu: bool) -> torch.device:
+    """The GPU if there is one. A card that PyTorch cannot use is never passed over in silence."""
     if torch.cuda.is_available():
-        return torch.device("cuda")
+        if (fault := _first_kernel_fault()) is None:
+            return torch.device("cuda")
+        unusable: str | None = why_unusable() or fault
+    else:
+        unusable = why_unusable()
+    if unusable and not allow_cpu:
+        raise EffrobError(
+            f"{unusable}\nTo run on the CPU instead, set `inference: {{allow_cpu: true}}`."
+        )
+    if unusable:
+        print(f"Running on the CPU. {unusable}", file=sys.stderr)
     if gpu_requested and not allow_cpu:
         cause = (
             "Check the job's partition and GPU request, and the node's driver"
@@ -25,6 +39,16 @@ def choose_device(gpu_requested: bool, allow_cpu: bool) -> torch.device:
             "To run on the CPU instead, set `inference: {allow_cpu: true}`."
         )
     return torch.device("cpu")
+
+
+def _first_kernel_fault() -> str | None:
+    """A card of the wrong architecture counts as available until it has to compute."""
+    try:
+        with needing_memory("before any work, so another program may be using it"):
+            torch.ones(1, device="cuda").add(1).item()
+    except RuntimeError as error:
+        return f"PyTorch cannot compute on the GPU: {str(error).splitlines()[0]}."
+    return None
 
 
 def describe(device: torch.device) -> str:

@@ -1,0 +1,124 @@
+from functools import partial
+
+import pytest
+import torch
+from open_clip.transformer import VisionTransformer
+
+from effrob.inference import device_check, memory
+from effrob.inference.device import choose_device, describe
+from effrob.inference.forward import Forward
+from effrob.spec.errors import EffrobError, NeedsNewProcessError
+
+TINY = {
+    "resnet": partial(device_check.timm_network, "test_resnet"),
+    "clip": partial(VisionTransformer, 32, 16, 32, 1, 2, 2.0, output_dim=16),
+}
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """Puts in an nvidia-smi that gives this answer, beside a PyTorch that finds no card."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    def install(answer, cuda="13.0", listed="GPU 0: a card"):
+        monkeypatch.setattr(torch.version, "cuda", cuda)
+        tool = tmp_path / "nvidia-smi"
+        tool.write_text(f'#!/bin/sh\n[ "$1" = -L ] && echo "{listed}" || echo "{answer}"\n')
+        tool.chmod(0o755)
+
+    return install
+
+
+def test_a_job_that_asked_for_a_gpu_needs_one(machine):
+    with pytest.raises(EffrobError, match="allow_cpu"):
+        choose_device(gpu_requested=True, allow_cpu=False)
+    assert choose_device(gpu_requested=True, allow_cpu=True).type == "cpu"
+    assert describe(choose_device(gpu_requested=False, allow_cpu=False)).startswith("cpu")
+
+
+@pytest.mark.parametrize(
+    ("card", "cuda", "message"),
+    [
+        ("NVIDIA A100, 535.104.05, 8.0", "13.0", r"A100.*that driver.*\n  pip install.*/cu126\n"),
+        ("Tesla V100, 580.65, 7.0", "13.0", r"V100.*that architecture.*\n.*torch==.*/cu126\n"),
+        ("NVIDIA B200, 580.65, 10.0", "12.6", r"that architecture.*\n.*/cu130\n"),
+        ("NVIDIA A100, 580.65, 8.0", None, r"built without CUDA.*\n.*/cu130\n"),
+        ("NVIDIA B200, 570.1, 10.0", "13.0", "driver to 580"),
+        ("Tesla T4, 515.1, 7.5", "13.0", "driver to 525"),
+        ("Tesla K80, 530.1, 3.7", "13.0", "no build"),
+        ("NVIDIA A100, 580.65, 8.0", "13.0", "/dev/nvidia"),
+        ("Field compute_cap is not a valid field to query.", "13.0", "525 or later"),
+    ],
+)
+def test_a_card_that_torch_cannot_use_stops_a_local_run(machine, capsys, card, cuda, message):
+    machine(card, cuda)
+    with pytest.raises(EffrobError, match=message):
+        choose_device(gpu_requested=False, allow_cpu=False)
+    assert choose_device(gpu_requested=False, allow_cpu=True).type == "cpu"
+    assert "Running on the CPU" in capsys.readouterr().err
+
+
+def test_a_driver_that_awaits_a_restart_stops_it_too(machine):
+    machine("Failed to initialize NVML: Driver/library version mismatch", listed="")
+    with pytest.raises(EffrobError, match="Restart the machine"):
+        choose_device(gpu_requested=False, allow_cpu=False)
+
+
+def test_a_hidden_card_or_a_driver_without_one_is_no_fault(machine, monkeypatch):
+    machine("No devices were found", listed="")
+    assert choose_device(gpu_requested=False, allow_cpu=False).type == "cpu"
+    machine("Tesla V100, 580.65, 7.0")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert choose_device(gpu_requested=False, allow_cpu=False).type == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised", "message"),
+    [
+        ("no kernel image is available for execution on the device", EffrobError, "cu126"),
+        ("out of memory", NeedsNewProcessError, "another program"),
+    ],
+)
+def test_an_available_card_must_also_compute(machine, monkeypatch, fault, raised, message):
+    def ones(*_, device):
+        raise torch.AcceleratorError(f"CUDA error: {fault}")
+
+    machine("Tesla V100, 580.65, 7.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    with pytest.raises(raised, match=message):
+        choose_device(gpu_requested=True, allow_cpu=False)
+    monkeypatch.setattr(torch, "ones", lambda *_, device: torch.zeros(1))
+    assert choose_device(gpu_requested=True, allow_cpu=False).type == "cuda"
+
+
+def test_a_gpu_that_no_longer_answers_asks_for_a_new_process(monkeypatch):
+    def synchronize(_):
+        raise torch.AcceleratorError("CUDA error: unspecified launch failure")
+
+    monkeypatch.setattr(torch.cuda, "synchronize", synchronize)
+    with pytest.raises(NeedsNewProcessError, match="launch failure"):
+        memory.reclaim(torch.device("cuda"))
+
+
+@pytest.mark.slow
+def test_the_device_check_passes_a_sound_path_and_refuses_mixed_up_images(
+    machine, monkeypatch, capsys
+):
+    threads = torch.get_num_threads()
+    device_check.check_device(threads, TINY, side=32, seconds=0.01)
+    rows = [
+        line.split()
+        for line in capsys.readouterr().out.splitlines()
+        if line.startswith(tuple(TINY))
+    ]
+    assert [row[:2] for row in rows] == [[n, p] for n in TINY for p in ("fp32", "bf16", "fp16")]
+    assert rows[0][-1] in ("decoding", "device")
+    assert float(rows[0][2]) < float(rows[2][2]) < float(rows[1][2])
+
+    upload = Forward.upload
+    monkeypatch.setattr(Forward, "upload", lambda self, images: upload(self, images[::-1]))
+    with pytest.raises(EffrobError, match="clip in fp32, clip in bf16, clip in fp16"):
+        device_check.check_device(threads, {"clip": TINY["clip"]}, side=32, seconds=0.01)

@@ -1,0 +1,189 @@
+"""`effrob check --device`: seeded networks on the CPU and on the device, with no data."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, cycle, islice, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from effrob.data.decode import content_digest, decode
+from effrob.data.feed import Pixels
+from effrob.data.geometry import to_pixels
+from effrob.data.synthetic import photo
+from effrob.data.threads import per_image
+from effrob.inference.classifier import Head
+from effrob.inference.device import choose_device, describe
+from effrob.inference.evaluate import Evaluator
+from effrob.inference.memory import release
+from effrob.inference.scorer import Scorer
+from effrob.spec.errors import EffrobError
+from effrob.spec.preprocessing import Geometry, Preprocessing
+from effrob.spec.resources import Precision
+
+TOLERANCES: dict[Precision, float] = {"fp32": 3e-4, "bf16": 0.2, "fp16": 0.05}
+"""As shares of the distance between two images' scores, so a mixed-up image gives about 1."""
+_N_IMAGES = 7  # shares no factor with a batch size, so neighbouring batches differ
+_N_CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Seeded:
+    """A network with random weights, its images, and the scores of a plain pass on the CPU."""
+
+    network: nn.Module
+    preprocessing: Preprocessing
+    head: Head
+    images: list[Pixels]
+    scores: torch.Tensor
+
+    def evaluator(
+        self, device: torch.device, precision: Precision, threads: int, compile: bool = False
+    ) -> Evaluator:
+        return Evaluator(
+            copy.deepcopy(self),
+            device,
+            precision=precision,
+            batch_size=None,
+            threads=threads,
+            compile=compile,
+            pixel_cache=Path(),
+        )
+
+
+class Outcome(NamedTuple):
+    difference: float
+    rate: float
+
+
+def timm_network(name: str) -> nn.Module:
+    import timm
+
+    return timm.create_model(name)
+
+
+def clip_image_tower(name: str) -> nn.Module:
+    import open_clip
+
+    tower: nn.Module = open_clip.CLIP(**open_clip.get_model_config(name)).visual
+    return tower
+
+
+NETWORKS: dict[str, Callable[[], nn.Module]] = {
+    "ResNet-50": partial(timm_network, "resnet50"),
+    "ViT-S/16": partial(timm_network, "vit_small_patch16_224"),
+    "CLIP ViT-B/32": partial(clip_image_tower, "ViT-B-32"),
+}
+
+
+def check_device(
+    threads: int,
+    networks: Mapping[str, Callable[[], nn.Module]] = NETWORKS,
+    side: int = 224,
+    seconds: float = 2,
+) -> None:
+    """Print each network's agreement and rate in each precision, and refuse a disagreement."""
+    device = choose_device(gpu_requested=False, allow_cpu=False)
+    on_gpu = device.type == "cuda"
+    print(f"Device: {describe(device)}{'' if on_gpu else ', since PyTorch finds no GPU'}.")
+    decoding = _decoding_rate(_geometry(side), threads, seconds)
+    print(f"Decoding: {decoding:,.0f} JPEGs of ImageNet's size a second, on {threads} cores.\n")
+    row = "{:<15}{:<11}{:<12}{:<9}{:>10}  {}".format
+    print(row("network", "precision", "difference", "allowed", "images/s", "limit"))
+    wrong = []
+    for name, build in networks.items():
+        model = seeded(build, side)
+        for precision, allowed in TOLERANCES.items():
+            # Most CPUs emulate half precision, and would take minutes over a full batch.
+            is_timed = on_gpu or precision == "fp32"
+            evaluator = model.evaluator(device, precision, threads)
+            difference, rate = measure(model, evaluator, device, seconds if is_timed else 0)
+            del evaluator
+            release(device)
+            limit = "decoding" if decoding < rate else "device"
+            speed = (f"{rate:,.0f}", limit) if is_timed else ("-", "-")
+            print(row(name, precision, f"{difference:.1e}", f"{allowed:g}", *speed), flush=True)
+            if not difference <= allowed:
+                wrong.append(f"{name} in {precision}")
+    print("\nWhere decoding is the limit, raise `resources.threads` or `inference.cache_gb`.")
+    if wrong:
+        raise EffrobError(
+            f"The device's scores differ from the CPU's for {', '.join(wrong)}. Do not use that "
+            "precision here. If it is fp32, try another card, driver or build of PyTorch."
+        )
+    print("The device's scores agree with the CPU's.")
+
+
+def seeded(build: Callable[[], nn.Module], side: int) -> Seeded:
+    torch.manual_seed(0)
+    network, geometry = build(), _geometry(side)
+    images = [_pixels(photo([number]), geometry) for number in range(_N_IMAGES)]
+    inputs = (torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 255 - 0.5) / 0.25
+    norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
+    with torch.no_grad():
+        for norm in norms:
+            norm.momentum = 1.0
+            norm.weight.clamp_(min=0.05)  # ResNets start with their branches switched off
+        if norms:
+            network.train()(inputs)  # fits them to the images, so that scores tell those apart
+        scores = network.eval()(inputs)
+    text = None
+    if scores.shape[1] != _N_CLASSES:
+        text = nn.functional.normalize(torch.randn(scores.shape[1], _N_CLASSES), dim=0)
+        scores = nn.functional.normalize(scores, dim=1) @ text
+    preprocessing = Preprocessing(geometry=geometry, mean=(0.5,) * 3, std=(0.25,) * 3)
+    head = Head([[output] for output in range(_N_CLASSES)], text)
+    return Seeded(network, preprocessing, head, images, scores)
+
+
+def measure(model: Seeded, evaluator: Evaluator, device: torch.device, seconds: float) -> Outcome:
+    """Send the images round for `seconds`, or else once, and compare every score that returns."""
+    scorer, expected = Scorer(model.head, device), model.scores.numpy()
+    apart = float(torch.pdist(model.scores).mean())
+
+    def run(images: Iterator[tuple[int, Pixels]]) -> Outcome:
+        start, done, worst = time.perf_counter(), 0, 0.0
+        for rows, scores in evaluator.apply(images, scorer):
+            worst = np.linalg.norm(scores - expected[rows], axis=1).max(initial=worst)
+            done += len(rows)
+        return Outcome(float(worst) / apart, done / (time.perf_counter() - start))
+
+    images = cycle(enumerate(model.images))
+    if not seconds:
+        return run(islice(images, _N_IMAGES))
+    warm_up = run(islice(images, evaluator.batch_size))
+    batches = (islice(images, evaluator.batch_size) for _ in _ticks(seconds))
+    timed = run(image for batch in batches for image in batch)
+    return Outcome(float(np.maximum(warm_up.difference, timed.difference)), timed.rate)
+
+
+def _decoding_rate(geometry: Geometry, threads: int, seconds: float) -> float:
+    photos = cycle([photo([number]) for number in range(_N_IMAGES)])
+    start = time.perf_counter()
+    payloads = (next(photos) for _ in _ticks(seconds))
+    done = sum(1 for _ in per_image(partial(_pixels, geometry=geometry), payloads, threads))
+    return done / (time.perf_counter() - start)
+
+
+def _ticks(seconds: float) -> Iterator[int]:
+    """Counts until the time is up, and at least once."""
+    end = time.perf_counter() + seconds
+    return takewhile(lambda tick: not tick or time.perf_counter() < end, count())
+
+
+def _pixels(payload: bytes, geometry: Geometry) -> Pixels:
+    content_digest(payload)  # as for every image that a run decodes
+    return to_pixels(decode(payload, "A made-up photo", 0), geometry)
+
+
+def _geometry(side: int) -> Geometry:
+    resize = (side * 8 // 7,) * 2
+    return Geometry(
+        library="timm", mode="shortest", resize=resize, size=(side, side), interpolation="bicubic"
+    )
