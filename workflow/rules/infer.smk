@@ -1,7 +1,10 @@
+ruleorder: unpack > infer
+
+
 rule infer:
     """Evaluate one model on one test set."""
     input:
-        ready=flow.pair_inputs,
+        index_and_weights=flow.pair_inputs,
     output:
         # update() keeps a shard that a job of a killed run has finished meanwhile.
         shard=update("results/shards/{pair}.parquet"),
@@ -11,30 +14,42 @@ rule infer:
     resources:
         **flow.pair_job.resources,
         gpu=0,
+    params:
+        job=flow.job,
     shell:
-        "{JOB} infer {output.shard:q} --threads {threads} --gpus {resources.gpu} >{log:q} 2>&1"
+        "{params.job:q} infer {output.shard:q} --threads {threads} --gpus {resources.gpu}"
+        " >>{log:q} 2>&1"
 
 
 rule infer_pack:
-    """Evaluate several pairs in one process. Its shards are not outputs: a failure keeps them."""
+    """Evaluate several pairs in one process. A rule's outputs are fixed, so it lists its shards."""
     input:
-        ready=flow.pack_inputs,
+        indexes_and_weights=flow.pack_inputs,
     output:
-        touch(flow.marker("pack", "{pack}")),
+        receipt=flow.receipt("pack", "{pack}"),
     log:
         "results/logs/pack/{pack}.log",
     threads: flow.pack_job.threads
     resources:
         **flow.pack_job.resources,
         gpu=0,
+    params:
+        job=flow.job,
     shell:
-        "{JOB} pack {wildcards.pack} --threads {threads} --gpus {resources.gpu} >{log:q} 2>&1"
+        "{params.job:q} pack {wildcards.pack} --threads {threads} --gpus {resources.gpu}"
+        " >{log:q} 2>&1"
 
 
-rule evaluated:
-    """All of one study's pairs are done."""
+rule unpack:
+    """Wait for the pack that writes a shard, for a rule that asks for that shard itself."""
     input:
-        shards=flow.evaluated_inputs,
+        receipt=flow.pack_of,
     output:
-        touch(flow.marker("evaluated", "{study}")),
+        shard=update("results/shards/{pair}.parquet"),
+    log:
+        "results/logs/unpack/{pair}.log",
+    wildcard_constraints:
+        pair=flow.packed_pairs,
     localrule: True
+    shell:
+        "ls {output.shard:q} >{log:q} 2>&1"

@@ -1,37 +1,48 @@
 rule fetch:
     """Download one model's weights and tokenizer. Compute nodes may be offline."""
+    input:
+        flow.no_inputs,
     output:
-        touch(flow.marker("fetch", "{download}")),
+        # update() keeps the revision that an earlier download has pinned.
+        update("results/models/downloads/{download}.json"),
     log:
         "results/logs/fetch/{download}.log",
     localrule: True
+    params:
+        job=flow.job,
     shell:
-        "{JOB} fetch -- {wildcards.download:q} >{log:q} 2>&1"
+        "{params.job:q} fetch -- {wildcards.download:q} >{log:q} 2>&1"
 
 
 rule label:
     """Label a test set from its captions."""
+    input:
+        flow.no_inputs,
     output:
-        touch(flow.marker("label", "{testset}")),
+        index=update("results/labels/{recipe}/index.parquet"),
     log:
-        "results/logs/label/{testset}.log",
+        "results/logs/label/{recipe}.log",
     threads: flow.cpu_job.threads
     resources:
         **flow.cpu_job.resources,
+    params:
+        job=flow.job,
     shell:
-        "{JOB} label {wildcards.testset:q} --threads {threads} >{log:q} 2>&1"
+        "{params.job:q} label {wildcards.recipe:q} --threads {threads} >{log:q} 2>&1"
 
 
 rule cache_pixels:
     """Decode a test set once, for each geometry that several models share."""
     input:
-        labels=flow.label_inputs,
+        index=flow.set_index,
     output:
-        touch(flow.marker("cache", "{testset}")),
+        receipt=flow.receipt("cache", "{testset}"),
     log:
         "results/logs/cache/{testset}.log",
     threads: flow.cpu_job.threads
     resources:
         **flow.cpu_job.resources,
+    params:
+        job=flow.job,
     shell:
-        "{JOB} cache {wildcards.testset:q} --threads {threads} >{log:q} 2>&1"
+        "{params.job:q} cache {wildcards.testset:q} --threads {threads} >{log:q} 2>&1"

@@ -16,7 +16,7 @@ set-resources:
 # As in the default profile, which this one replaces.
 keep-going: true
 rerun-triggers: mtime
-rerun-incomplete: true
+ignore-incomplete: true
 drop-metadata: true
 nolock: true
 scheduler: greedy

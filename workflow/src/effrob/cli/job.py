@@ -13,12 +13,20 @@ app = typer.Typer()
 
 def _plan() -> "Plan":
     from effrob.flow.lifecycle import running_plan
+    from effrob.store.locks import register_job
 
-    return running_plan()
+    plan = running_plan()
+    register_job(plan)
+    return plan
 
 
-def _asked_by_gres(plan: "Plan") -> bool:
-    return "SLURM_JOB_ID" in os.environ and (plan.resources.gres or "").startswith("gpu")
+def _take_gpu(plan: "Plan", gpus: int) -> bool:
+    """Take a card of this machine's, if it has any. Returns whether the job asked for one."""
+    from effrob.store.locks import claim_card
+
+    claim_card(plan)
+    by_gres = "SLURM_JOB_ID" in os.environ and (plan.resources.gres or "").startswith("gpu")
+    return gpus > 0 or by_gres
 
 
 @app.command()
@@ -47,7 +55,7 @@ def infer(shard: str, threads: int = 1, gpus: int = 0) -> None:
     from effrob.jobs.infer import infer_pair
 
     plan = _plan()
-    infer_pair(plan, plan.by_shard[shard], threads, gpus > 0 or _asked_by_gres(plan))
+    infer_pair(plan, plan.by_shard[shard], threads, _take_gpu(plan, gpus))
 
 
 @app.command()
@@ -55,23 +63,28 @@ def pack(number: int, threads: int = 1, gpus: int = 0) -> None:
     from effrob.jobs.infer import infer_pack
 
     plan = _plan()
-    infer_pack(
-        plan,
-        [plan.by_shard[shard] for shard in plan.packs[number]],
-        threads,
-        gpus > 0 or _asked_by_gres(plan),
-    )
+    infer_pack(plan, number, threads, _take_gpu(plan, gpus))
+
+
+@app.command()
+def inputs(key: str) -> None:
+    from effrob.jobs.publish import begin_edition
+
+    plan = _plan()
+    begin_edition(plan, plan.edition(key))
 
 
 @app.command()
 def tables() -> None:
-    from effrob.jobs.publish import publish_tables
+    from effrob.jobs.publish import publish
 
-    publish_tables(_plan())
+    plan = _plan()
+    publish(plan, plan.edition("tables"))
 
 
 @app.command()
 def study(key: str) -> None:
-    from effrob.jobs.publish import publish_study
+    from effrob.jobs.publish import publish
 
-    publish_study(_plan(), key)
+    plan = _plan()
+    publish(plan, plan.edition(f"studies/{key}"))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from effrob.spec import paths
-from effrob.spec.errors import Problems, some
+from effrob.spec.errors import EffrobError, Problems, some
 
 if TYPE_CHECKING:
     from effrob.spec.plan import Plan
@@ -62,10 +62,13 @@ def check(
 
 def status(configfile: ConfigFile = paths.CONFIG) -> None:
     """Show which pairs are done, running, missing or failed, and why."""
-    from effrob.flow.lifecycle import active_run
+    from effrob.flow import slurm
     from effrob.planning.status import failures, state_of
+    from effrob.store import locks
 
-    plan, active = _plan(configfile), active_run()
+    plan, queued = _plan(configfile), slurm.queued_jobs()
+    active = [locks.active_run(), *locks.runs_with_live_jobs()]
+    active += slurm.submitting_runs() if queued else []
     states = {(p.model, p.testset): state_of(plan, p, active) for p in plan.pairs}
     grid = [["model", *plan.testsets]]
     grid += [[m, *(states.get((m, t), "-") for t in plan.testsets)] for m in plan.models]
@@ -73,6 +76,8 @@ def status(configfile: ConfigFile = paths.CONFIG) -> None:
     for row in grid:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     print("\n" + ", ".join(f"{n:,} {state}" for state, n in Counter(states.values()).items()))
+    if queued:
+        print(f"Jobs in SLURM's queue: {some(queued)}")
     for failure in failures(plan, active):
         print(failure)
 
@@ -90,12 +95,17 @@ def prune(
     configfile: ConfigFile = paths.CONFIG,
     delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
 ) -> None:
-    """List the shards that the config no longer uses. Nothing is deleted without --delete."""
+    """List the shards and studies that the config no longer has. Only --delete deletes."""
     from effrob.flow import lifecycle
     from effrob.planning import prune
+    from effrob.store.locks import runs_with_live_jobs
 
     if delete:
-        lifecycle.lock()
+        lifecycle.take_results("prune")
+        if runs_with_live_jobs():
+            raise EffrobError(
+                "Jobs of a killed run are still at work. Wait for them, or stop them."
+            )
     files = prune.unused_files(_plan(configfile))
     size = f"{len(files):,} files, {sum(file.stat().st_size for file in files) / 1e6:,.1f} MB"
     for file in files:

@@ -1,9 +1,7 @@
 """Commands that start a project and run the workflow."""
 
-import math
 import os
 import sys
-from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -13,11 +11,14 @@ from effrob.spec import bundle, paths
 from effrob.spec.errors import EffrobError, nearest
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
+FullLog = Annotated[
+    bool, typer.Option("--full-log", help="Print Snakemake's log in place of the progress line.")
+]
 
 
-def run(context: typer.Context) -> None:
+def run(context: typer.Context, full_log: FullLog = False) -> None:
     """Run config/config.yaml. Arguments go to Snakemake, such as -n or --workflow-profile slurm."""
-    _snakemake(context.args)
+    _snakemake(context.args, full_log)
 
 
 def demo(
@@ -25,6 +26,7 @@ def demo(
     inputs_only: Annotated[
         bool, typer.Option("--inputs-only", help="Stop before the run.")
     ] = False,
+    full_log: FullLog = False,
 ) -> None:
     """Write the digits study into [DIR], where it is missing, and run it.
 
@@ -40,20 +42,7 @@ def demo(
     write_inputs(folder, cores)
     if not inputs_only:
         os.chdir(folder)
-        _snakemake([*_for_tiny_models(cores), *arguments])
-
-
-def _for_tiny_models(cores: int) -> list[str]:
-    """Importing torch takes longer than these models do, so start it once per core."""
-    from effrob.spec.config import load_config
-
-    config = load_config()
-    if "pack" in config.written("inference") or config.written("resources"):
-        return []
-    per_model = max(len(config.testsets), 1)
-    pack = math.ceil(max(len(config.models), 1) / cores) * per_model
-    settings = [f"inference={{pack: {pack}}}", "resources={threads: 1, cpu: {threads: 1}}"]
-    return ["--config", *settings, "--cores", str(cores)]
+        _snakemake(arguments, full_log)
 
 
 def init(
@@ -78,14 +67,8 @@ def _write_config(source: Path, folder: Path) -> None:
     write_text(folder / paths.CONFIG, source.read_text(encoding="utf-8"))
 
 
-def _snakemake(arguments: list[str]) -> NoReturn:
-    sys.stdout.flush()
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(bundle.SNAKEFILE)]
-    # Snakemake would take a folder named slurm or default in the project for the profile.
-    profiles = bundle.SNAKEFILE.parent / "profiles"
-    command += ["--workflow-profile", str(profiles / "default")]
-    arguments = [
-        str(profiles / word) if (before, word) == ("--workflow-profile", "slurm") else word
-        for before, word in pairwise(["", *arguments])
-    ]
-    os.execv(sys.executable, [*command, *arguments])
+def _snakemake(arguments: list[str], full_log: bool) -> NoReturn:
+    from effrob.cli.progress import showing
+    from effrob.flow.launcher import launch
+
+    launch(arguments, None if full_log else showing)

@@ -1,137 +1,158 @@
 """The plan as Snakemake's rules ask for it: files and resources."""
 
-import atexit
 import gc
-import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from effrob.flow import lifecycle
+from snakemake.io import ancient
+
+from effrob.flow import hooks, launcher, lifecycle, workarounds
 from effrob.flow.requests import cpu_requests, gpu_requests
-from effrob.planning import stamps, steps
+from effrob.planning import steps
 from effrob.spec import paths
-from effrob.spec.errors import EffrobError, Problems
-from effrob.spec.files import write_text
-from effrob.spec.plan import PLAN_VARIABLE, Pair, Plan
+from effrob.spec.errors import EffrobError, Problems, nearest
+from effrob.spec.plan import Edition, Pair, Plan
 
 Wildcards = Any
-_EVERY_PAIR = "+all"  # stands in for a study where there is none; no slug starts with +
+_flows: dict[int, "Flow"] = {}
+
+
+def flow_of(workflow: Any, config: Mapping[str, Any]) -> "Flow":
+    """One for each workflow, though every `use rule` statement parses a module anew."""
+    with _refusing():
+        if id(workflow) not in _flows:
+            _flows[id(workflow)] = Flow(workflow, config)
+        if _flows[id(workflow)].config != config or workflow.modifier.path_modifier.prefix:
+            raise EffrobError("A workflow can have one effrob module, with no `prefix`.")
+    return _flows[id(workflow)]
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    """Snakemake would print a traceback."""
+    try:
+        yield
+    except (EffrobError, OSError) as error:
+        sys.exit(f"error: {error}")
 
 
 class Flow:
     """The main process plans. A cluster job, which parses the workflow again, reads that plan."""
 
-    def __init__(self, workflow: Any) -> None:
-        self._workflow = workflow
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        self._workflow, self.config = workflow, config
         gc.set_threshold(100_000)  # a large graph of jobs is all live; don't keep scanning it
-        try:
-            self.plan = self._make_plan() if workflow.is_main_process else lifecycle.running_plan()
-        except (EffrobError, OSError) as error:
-            sys.exit(f"error: {error}")
-        self.studies = {paths.slug(name): name for name in self.plan.studies}
-        self._testsets = {paths.slug(name): name for name in self.plan.testsets}
-        plan, retried = self.plan, not workflow.output_settings.dryrun
+        self._is_planner = workflow.is_main_process
+        plan = self.plan = self._make_plan() if self._is_planner else lifecycle.running_plan()
+        retried = not workflow.output_settings.dryrun
         self.cpu_job = cpu_requests(plan, retried)
         self.pair_job = gpu_requests(plan, retried, lambda wildcards: [self._pair(wildcards)])
         self.pack_job = gpu_requests(plan, retried, self._pack)
-        self._started = False
-        if workflow.is_main_process:
-            atexit.register(self._have_last_word)
+        self.job = [sys.executable, "-m", "effrob", "job"]
+        self.studies = [paths.slug(name) for name in plan.studies]
+        self._packed = steps.packed_shards(plan)
+        self._rules_folder = f"{workflow.current_basedir}/rules/"
+        self._is_set_up = False
 
     def _make_plan(self) -> Plan:
+        from effrob.flow.configuration import from_snakemake
         from effrob.planning.planner import make_plan
-        from effrob.spec.config import load_config
 
-        settings = self._workflow.config_settings
-        problems = Problems()
-        config = load_config(settings.configfiles or paths.CONFIG, settings.config, problems)
-        return make_plan(config, problems)
+        workflow, problems = self._workflow, Problems()
+        is_module = not workflow.modifier.is_main_snakefile()
+        files = list(map(Path, workflow.configfiles))
+        config = from_snakemake(self.config, files, is_module, problems)
+        plan = make_plan(config, problems, launcher.current and launcher.current.machine)
+        if launcher.current:
+            launcher.current.planned(workflow, plan)
+        return plan
 
-    def start(self) -> None:
-        try:
-            lifecycle.start(self.plan)
-        except (EffrobError, OSError) as error:
-            sys.exit(f"error: {error}")
-        os.environ[PLAN_VARIABLE] = str(self.plan.file)
-        self._started = True
+    def shard(self, model: str, testset: str) -> str:
+        """The file that has one pair's predictions, for a rule of the user's."""
+        if (pair := self.plan.by_names.get((model, testset))) is not None:
+            return pair.shard
+        for kind, name, known in (
+            ("model", model, self.plan.models),
+            ("test set", testset, self.plan.testsets),
+        ):
+            if name not in known:
+                sys.exit(f"error: no {kind} '{name}' is evaluated. {nearest(name, known)}")
+        sys.exit(f"error: no study takes {model} on {testset}, so that pair is not evaluated.")
 
-    def _have_last_word(self) -> None:
-        """Runs at exit, since Snakemake has no hook for when it had nothing to do."""
-        workflow = self._workflow
-        if self._started or (workflow.executor_plugin is not None and self._was_idle()):
-            lifecycle.finish(self.plan)
+    def receipt(self, step: str, key: str) -> str:
+        return steps.receipt(self.plan, step, key)
 
-    def _was_idle(self) -> bool:
-        return not self._workflow.dryrun and lifecycle.is_complete(self.plan)
+    @property
+    def packed_pairs(self) -> str:
+        """A pattern for the `pair` wildcard of the shards that packs write in this run."""
+        fingerprints = "|".join({self.plan.by_shard[shard].fingerprint for shard in self._packed})
+        return rf".+\.(?:{fingerprints})" if fingerprints else "(?!)"
 
-    def marker(self, step: steps.Step, key: str) -> str:
-        return steps.marker(self.plan, step, key)
+    def no_inputs(self, _: Wildcards) -> list[str]:
+        return self._inputs([])
 
-    def label_inputs(self, wildcards: Wildcards) -> list[str]:
-        return steps.label_markers(self.plan, self._testsets[wildcards.testset])
+    def set_index(self, wildcards: Wildcards) -> list[str]:
+        testsets = self.plan.testsets.items()
+        return self._inputs([t.index for n, t in testsets if paths.slug(n) == wildcards.testset])
 
     def pair_inputs(self, wildcards: Wildcards) -> list[str]:
-        return steps.prerequisites(self.plan, self._pair(wildcards))
+        return self._inputs(steps.prerequisites(self.plan, self._pair(wildcards)))
 
     def pack_inputs(self, wildcards: Wildcards) -> list[str]:
-        pairs = self._pack(wildcards)
-        return sorted({file for pair in pairs for file in steps.prerequisites(self.plan, pair)})
-
-    def evaluated_inputs(self, wildcards: Wildcards) -> list[str]:
-        return self._unfinished(wildcards.study)
-
-    def _unfinished(self, study: str) -> list[str]:
-        """Finished pairs stay out of the DAG, which keeps planning fast, unless they are forced."""
-        pairs = self._pairs_of(study)
-        files = {
-            file for t in {p.testset for p in pairs} for file in steps.label_markers(self.plan, t)
-        }
-        settings = self._workflow.dag_settings
-        if settings.forceall or "infer" in settings.forcerun:
-            return sorted(files | {pair.shard for pair in pairs})
-        return sorted(files | {self._pack_of.get(p.shard, p.shard) for p in pairs if not p.done})
-
-    def tables_inputs(self, _: Wildcards) -> list[str]:
-        keys = list(self.studies) or [_EVERY_PAIR]
-        output = paths.RESULTS / "accuracy.csv"
-        return self._awaited(keys, lambda: stamps.tables_are_current(self.plan), output)
-
-    def study_inputs(self, wildcards: Wildcards) -> list[str]:
-        name = self.studies[wildcards.study]
-        output = paths.study_folder(name) / "report.html"
-        return self._awaited(
-            [wildcards.study], lambda: stamps.study_is_current(self.plan, name), output
+        return self._inputs(
+            [f for p in self._pack(wildcards) for f in steps.prerequisites(self.plan, p)]
         )
 
-    def _pairs_of(self, study: str) -> Sequence[Pair]:
-        return self.plan.pairs if study == _EVERY_PAIR else self.plan.pairs_of(self.studies[study])
+    def pack_of(self, wildcards: Wildcards) -> str:
+        return self._packed[self._pair(wildcards).shard]
 
-    def _awaited(
-        self, studies: list[str], is_current: Callable[[], bool], output: Path
-    ) -> list[str]:
-        if not self._workflow.is_main_process:
-            return []
-        markers = [self.marker("evaluated", key) for key in studies if self._unfinished(key)]
-        if not markers and is_current():
-            return []
-        now = self._outdated_at
-        if output.exists() and output.stat().st_mtime >= now:
-            os.utime(output, (now - 1, now - 1))  # from a clock that runs ahead
-        return [*markers, str(paths.OUTDATED)]
+    def input_list(self, wildcards: Wildcards) -> str:
+        """Named by its digest, so that other inputs, or fewer, ask for another file."""
+        return str(self._edition(wildcards).input_list)
+
+    def shards(self, wildcards: Wildcards) -> list[str]:
+        """Those of a study, or all. A pack's receipt stands for the shards that it writes."""
+        if not self._is_planner:
+            return []  # a cluster job has no use for the graph above it
+        pairs = self.plan.pairs_of(self._edition(wildcards).study)
+        # Snakemake takes braces, as in the name of a colleague's folder, for a wildcard.
+        return self._inputs(
+            [self._packed.get(p.shard, p.shard) for p in pairs if "{" not in p.shard]
+        )
+
+    def indexes(self, wildcards: Wildcards) -> list[str]:
+        study = self._edition(wildcards).study
+        names = self.plan.testsets if study is None else self.plan.studies[study].testsets
+        return self._inputs([self.plan.testsets[name].index for name in names])
+
+    def _inputs(self, files: list[Any]) -> list[str]:
+        """Their names say what they hold, so their times mean nothing until the user forces."""
+        if self._is_planner and not self._is_set_up:
+            self._set_up()
+        unique = dict.fromkeys(map(str, files))
+        return list(unique) if self._is_forced else list(map(ancient, unique))
+
+    def _set_up(self) -> None:
+        """Runs as Snakemake starts to build its graph."""
+        self._is_set_up = True
+        workarounds.force(self._workflow, steps.unfit_files(self.plan))
+        plan = self.plan.model_copy(update={"is_forced": self._is_forced})
+        hooks.attach(self._workflow, plan, self._rules_folder)
 
     @cached_property
-    def _outdated_at(self) -> float:
-        """Renews the input that tells Snakemake, by its time and content, that a stamp is old."""
-        write_text(paths.OUTDATED, self.plan.run)
-        return paths.OUTDATED.stat().st_mtime
+    def _is_forced(self) -> bool:
+        settings = self._workflow.dag_settings
+        return bool(settings.forceall or settings.forcerun or settings.forcetargets)
 
-    @cached_property
-    def _pack_of(self) -> dict[str, str]:
-        packs = enumerate(self.plan.packs)
-        return {shard: self.marker("pack", str(i)) for i, pack in packs for shard in pack}
+    def _edition(self, wildcards: Wildcards) -> Edition:
+        slug = wildcards.get("study")
+        if slug is not None and slug not in self.studies:
+            sys.exit(f"error: the config has no study '{slug}'. {nearest(slug, self.studies)}")
+        return self.plan.edition("tables" if slug is None else f"studies/{slug}")
 
     def _pair(self, wildcards: Wildcards) -> Pair:
         shard = f"{paths.SHARDS}/{wildcards.pair}.parquet"

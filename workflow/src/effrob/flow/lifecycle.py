@@ -1,53 +1,51 @@
-"""The start and the end of a run."""
+"""The start and the end of a run. Only here, and in jobs, does a run change results/."""
 
-import fcntl
 import os
 import shutil
-import sys
 from contextlib import suppress
 from pathlib import Path
 
-from effrob.planning import stamps
-from effrob.planning.status import failures
+from effrob.flow import slurm
 from effrob.spec import paths
-from effrob.spec.errors import EffrobError
+from effrob.spec.errors import EffrobError, some
 from effrob.spec.plan import PLAN_VARIABLE, Plan
+from effrob.store import finished, locks
+from effrob.store.inventory import set_aside
 
-MOST_FAILURES_SHOWN = 20
-
-
-def lock() -> int:
-    """Take the results folder. The kernel frees the lock with the process, even after SIGKILL."""
-    paths.STATE.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(paths.LOCK, os.O_CREAT | os.O_RDWR)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        raise EffrobError(
-            f"Another run is writing to {paths.RESULTS}/. Wait for it, or stop it."
-        ) from None
-    except OSError:
-        pass  # Lustre can be mounted without locks
-    return descriptor
+_SECONDS_TO_CANCEL = 45  # SLURM gives a cancelled job 30 by default
 
 
-def active_run() -> str | None:
-    """The run that holds the lock."""
-    try:
-        os.close(lock())
-    except EffrobError:
-        return paths.LOCK.read_text()
-    return None
+class QueuedJobsError(EffrobError):
+    def __init__(self, jobs: list[str]) -> None:
+        self.jobs = some(jobs)
+        super().__init__(
+            f"SLURM still has jobs of an earlier run: {self.jobs}. "
+            "Wait for them, or `scancel` them, and run this again."
+        )
 
 
-def start(plan: Plan) -> None:
-    descriptor = lock()
-    os.ftruncate(descriptor, 0)
-    os.write(descriptor, plan.run.encode())
-    plan.save()
+def take_results(run: str) -> None:
+    """Refuse while another run, or a job that one has queued, needs the folder as it is."""
+    locks.lock_results(run)
+    if jobs := slurm.queued_jobs():
+        raise QueuedJobsError(jobs)
+
+
+def start(plan: Plan) -> list[str]:
+    """Freeze the plan for the jobs. Returns what the user should be told."""
+    take_results(plan.run)
+    live = locks.runs_with_live_jobs()
+    for earlier in paths.RUNS.glob("*"):
+        if earlier.name not in live:
+            shutil.rmtree(earlier, ignore_errors=True)
+    notices = [set_aside(file) for file in plan.damaged if file.exists()]
+    if not live:
+        finished.drop_copies()
     for file in plan.to_evict:
         file.unlink(missing_ok=True)
+    plan.save()
+    os.environ[PLAN_VARIABLE] = str(plan.file)
+    return notices
 
 
 def running_plan() -> Plan:
@@ -59,34 +57,10 @@ def running_plan() -> Plan:
     return Plan.load(Path(file))
 
 
-def is_complete(plan: Plan) -> bool:
-    studies = (stamps.study_is_current(plan, name) for name in plan.studies)
-    return stamps.tables_are_current(plan) and all(studies)
-
-
-def finish(plan: Plan) -> None:
-    """Print the answer, or what stands in its way."""
-    shutil.rmtree(plan.folder, ignore_errors=True)
-    if not is_complete(plan):
-        _print_failures(plan)
-        return
-    with suppress(FileNotFoundError):
-        print(f"\n{(paths.RESULTS / 'warnings.txt').read_text('utf-8')}", end="")
-        print(f"Pairs evaluated: {len(plan.pairs):,}. Accuracies: {paths.RESULTS}/accuracy.csv")
-        for name in plan.studies:
-            folder = paths.study_folder(name)
-            print(f"\n{(folder / 'summary.txt').read_text('utf-8')}")
-            print(f"Report: {(folder / 'report.html').absolute()}")
-        if not plan.studies:
-            print(f"Report: {(paths.RESULTS / 'index.html').absolute()}")
-
-
-def _print_failures(plan: Plan) -> None:
-    failed = [failure for failure in failures(plan, active=None) if failure.run == plan.run]
-    if not failed:
-        return
-    lines = [f"\nerror: {len(failed):,} failed, so the tables and reports are not up to date."]
-    lines += [str(failure) for failure in failed[:MOST_FAILURES_SHOWN]]
-    lines.append("Mend the cause and run again. `effrob status` lists every pair;")
-    lines.append("`effrob partial` reports on those that are done.")
-    print("\n".join(lines), file=sys.stderr)
+def finish(plan: Plan, *, succeeded: bool) -> None:
+    """A cancelled job deletes its outputs as it ends, so tidy up only after the last one."""
+    with suppress(EffrobError):
+        if succeeded or slurm.drain(_SECONDS_TO_CANCEL):
+            if not set(locks.runs_with_live_jobs()) - {plan.run}:
+                finished.settle()
+            shutil.rmtree(plan.folder, ignore_errors=True)

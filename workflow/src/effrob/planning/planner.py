@@ -4,14 +4,15 @@ import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from effrob.data.index import ensure_index
 from effrob.data.prompts import refuse_unknown_words
 from effrob.models.downloads import is_fetched
 from effrob.models.pairing import pair_problems, prompt_digest
 from effrob.models.resolve import resolve_models
 from effrob.planning.common_classes import common_classes
+from effrob.planning.editions import plan_editions
+from effrob.planning.image_sets import ImageSets
 from effrob.planning.members import plan_studies
-from effrob.planning.packs import plan_packs
+from effrob.planning.packs import Machine, with_packs
 from effrob.planning.pixel_caches import plan_pixel_caches
 from effrob.spec import paths
 from effrob.spec.config import Config
@@ -21,13 +22,18 @@ from effrob.spec.fingerprints import pair_fingerprint
 from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan, PlannedStudy, precision_of
 from effrob.spec.testsets import TestSet
-from effrob.store.inventory import damaged_among, set_aside, shards_on_disk
+from effrob.store.inventory import is_own, shards_on_disk, sound_among
 
 Fingerprints = dict[tuple[str, str], str]
 
 
-def make_plan(config: Config, problems: Problems | None = None) -> Plan:
-    """Plan a run, or refuse with `problems` and all that planning adds to them."""
+def make_plan(
+    config: Config, problems: Problems | None = None, machine: Machine | None = None
+) -> Plan:
+    """Plan a run, or refuse with `problems` and all that planning adds to them.
+
+    With `machine`, packs and threads that the config leaves open are sized to it.
+    """
     problems = problems or Problems()
     memo = FileMemo(paths.FILE_DIGESTS)
     models, studies = resolve_entries(config, memo, problems)
@@ -46,24 +52,27 @@ def make_plan(config: Config, problems: Problems | None = None) -> Plan:
         )
         for model, testset in names
     }
-    pairs = _with_shards(fingerprints)
+    pairs, contents, damaged = _with_shards(fingerprints)
     pending = [pair for pair in pairs if not pair.done]
     to_cache, to_evict = plan_pixel_caches(pending, models, testsets, config)
     to_label = {name: config.testsets[name] for name, t in testsets.items() if not t.counts}
-    return Plan(
+    plan = Plan(
         run=uuid.uuid4().hex[:12],
         inference=config.inference,
         resources=config.resources,
+        display=config.display.with_styles(_groups_in_order(models, studies)),
         testsets=testsets,
         models={name: models[name] for name, _ in names},
         studies=studies,
         pairs=tuple(pairs),
+        damaged=damaged,
         to_label=to_label,
         to_fetch=_missing_downloads(models[name] for name in {pair.model for pair in pending}),
         to_cache=to_cache,
         to_evict=to_evict,
-        packs=plan_packs(pending, models, config.inference.pack, to_label),
     )
+    plan = with_packs(plan, None if "pack" in config.written("inference") else machine)
+    return plan.model_copy(update={"editions": plan_editions(plan, contents)})
 
 
 def resolve_entries(
@@ -94,17 +103,10 @@ def needed_pairs(
 def index_testsets(
     config: Config, names: set[str], memo: FileMemo, problems: Problems
 ) -> dict[str, TestSet]:
-    testsets = {}
-    for name, spec in config.testsets.items():
-        if name not in names:
-            continue
+    sets, testsets = ImageSets(config, memo), {}
+    for name in filter(names.__contains__, config.testsets):
         with problems.collect(f"testsets.{name}"):
-            if spec.captions is None:
-                testsets[name] = ensure_index(spec, paths.INDEXES)
-            else:
-                from effrob.captions.step import planned
-
-                testsets[name] = planned(spec, paths.LABELS, memo)
+            testsets[name] = sets.testset(name)
     memo.save()
     return testsets
 
@@ -134,20 +136,33 @@ def check_pairs(
                     common_classes({testset: testsets[testset] for testset in compared})
 
 
-def _with_shards(fingerprints: Fingerprints) -> list[Pair]:
-    """A shard is found by its fingerprint, so renamed models and copied shards are reused."""
+def _with_shards(fingerprints: Fingerprints) -> tuple[list[Pair], dict[str, str], tuple[Path, ...]]:
+    """The pairs, the digest of each finished one's shard, and the shards that are damaged.
+
+    A shard is found by its fingerprint, so renamed models and copied shards are reused.
+    """
     on_disk = shards_on_disk()
     candidates = [file for key in set(fingerprints.values()) for file in on_disk.get(key, [])]
-    damaged = damaged_among(candidates)
-    for file in damaged:
-        set_aside(file)
-    pairs = []
+    digests = sound_among(candidates)
+    pairs, contents = [], {}
     for (model, testset), fingerprint in fingerprints.items():
-        own = paths.shard(model, testset, fingerprint)
-        sound: list[Path] = [file for file in on_disk.get(fingerprint, []) if file not in damaged]
-        shard = sound[0] if sound and own not in sound else own
+        shard = paths.shard(model, testset, fingerprint)
+        sound = [file for file in on_disk.get(fingerprint, []) if file in digests]
+        if sound and shard not in sound:
+            # By its real path, a colleague's shard is no rule's output, even in a forced run.
+            found = sound[0]
+            shard = found if is_own(found) else found.parent.resolve() / found.name
+        else:
+            found = shard
+        if sound:
+            contents[str(shard)] = digests[found]
         pairs.append(Pair(model, testset, fingerprint, str(shard), done=bool(sound)))
-    return pairs
+    return pairs, contents, tuple(sorted(file for file in candidates if file not in digests))
+
+
+def _groups_in_order(models: Mapping[str, Model], studies: Mapping[str, PlannedStudy]) -> list[str]:
+    fitted = [group for study in studies.values() for group in study.spec.baseline]
+    return [*fitted, *sorted({model.group for model in models.values()})]
 
 
 def _missing_downloads(models: Iterable[Model]) -> dict[str, str]:

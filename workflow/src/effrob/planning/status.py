@@ -1,13 +1,16 @@
 """What is done, what is missing, and why the rest failed."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from effrob.planning import steps
 from effrob.spec import paths
+from effrob.spec.errors import some
 from effrob.spec.plan import Pair, Plan
 from effrob.store.attempts import Attempt, last_attempt
+from effrob.store.inventory import is_sound
 
 KILLED = "stopped before it finished: killed, cancelled, or out of time or memory"
 
@@ -23,40 +26,43 @@ class Failure:
         return f"  {self.what}: {self.reason}\n    log: {self.log}"
 
 
-def state_of(plan: Plan, pair: Pair, active: str | None) -> str:
-    if pair.done or Path(pair.shard).exists():
+def state_of(plan: Plan, pair: Pair, active: Container[str | None]) -> str:
+    if _is_done(plan, pair):
         return "done"
     if (attempt := _attempt_of(plan, pair)) is None:
         return "missing"
     return "running" if _is_running(attempt, active) else "failed"
 
 
-def failures(plan: Plan, active: str | None) -> Iterator[Failure]:
-    """`active` is the run in progress, whose unfinished work has not failed yet."""
-    attempts = {
-        f"{pair.model} on {pair.testset}": _attempt_of(plan, pair)
-        for pair in plan.pairs
-        if not (pair.done or Path(pair.shard).exists())
-    }
-    attempts["the accuracy table"] = last_attempt(steps.attempt_key("tables", "accuracy"))
-    for name in plan.studies:
-        attempts[f"study {name}"] = last_attempt(steps.attempt_key("study", paths.slug(name)))
-    for what, attempt in attempts.items():
-        if attempt is not None and not _is_running(attempt, active):
-            yield Failure(what, attempt.reason or KILLED, attempt.log, attempt.run)
+def failures(plan: Plan, active: Container[str | None]) -> Iterator[Failure]:
+    """Each failed job once. The unfinished work of the `active` runs has not failed yet."""
+    held_back: dict[Attempt, list[str]] = defaultdict(list)
+    for pair in plan.pairs:
+        if not _is_done(plan, pair) and (attempt := _attempt_of(plan, pair)):
+            held_back[attempt].append(f"{pair.model} on {pair.testset}")
+    for study in (None, *plan.studies):
+        if attempt := last_attempt(steps.attempt_key(*steps.edition_step(study))):
+            held_back[attempt].append("the accuracy table" if study is None else f"study {study}")
+    for attempt, names in held_back.items():
+        if not _is_running(attempt, active):
+            yield Failure(some(names, 3), attempt.reason or KILLED, attempt.log, attempt.run)
 
 
-def _is_running(attempt: Attempt, active: str | None) -> bool:
-    return attempt.reason is None and attempt.run == active
+def _is_done(plan: Plan, pair: Pair) -> bool:
+    """When it was planned, or since."""
+    shard = Path(pair.shard)
+    if pair.done or not shard.exists():
+        return pair.done
+    return shard not in plan.damaged or is_sound(shard)
+
+
+def _is_running(attempt: Attempt, active: Container[str | None]) -> bool:
+    return attempt.reason is None and attempt.run in active
 
 
 def _attempt_of(plan: Plan, pair: Pair) -> Attempt | None:
-    """The pair's own attempt, or that of a step which it waits for."""
-    keys = [pair.fingerprint]
-    if (download := plan.models[pair.model].download) and download in plan.to_fetch:
-        keys.insert(0, steps.attempt_key("fetch", download))
+    """The attempt of a job that the pair waits for, or its own."""
+    keys = [*steps.preparations(plan, pair), pair.fingerprint]
     if plan.models[pair.model].geometry in plan.to_cache.get(pair.testset, ()):
         keys.append(steps.attempt_key("cache", paths.slug(pair.testset)))
-    if pair.testset in plan.to_label:
-        keys.insert(0, steps.attempt_key("label", paths.slug(pair.testset)))
     return next(filter(None, map(last_attempt, keys)), None)

@@ -1,20 +1,55 @@
-"""The names of a plan's jobs: their logs, and the markers that order them."""
+"""The files that pass between a plan's jobs, and the jobs' logs."""
 
 from pathlib import Path
-from typing import Literal
 
 from effrob.spec import paths
 from effrob.spec.plan import Pair, Plan
 
-Step = Literal["fetch", "label", "cache", "pack", "evaluated"]
+
+def receipt(plan: Plan, step: str, key: str) -> str:
+    """Lists a job's products, where a rule's fixed outputs cannot. It lasts for one run."""
+    return str(plan.folder / step / f"{key}.json")
 
 
-def marker(plan: Plan, step: Step, key: str) -> str:
-    """Says that a step has run in this run. Its product outlives the marker."""
-    return str(plan.folder / step / f"{key}.done")
+def prerequisites(plan: Plan, pair: Pair) -> list[str]:
+    """The files that must be there before a pair is evaluated."""
+    model = plan.models[pair.model]
+    files = [str(plan.testsets[pair.testset].index)]
+    if model.download:
+        files.append(str(paths.download_record(model.download)))
+    if not pair.done and model.geometry in plan.to_cache.get(pair.testset, ()):
+        files.append(receipt(plan, "cache", paths.slug(pair.testset)))
+    return files
 
 
-def log(step: Step | Literal["infer", "study", "tables"], key: str) -> Path:
+def preparations(plan: Plan, pair: Pair) -> tuple[str, ...]:
+    """The attempt keys of this run's jobs whose failure would hold the pair back."""
+    keys = []
+    if pair.testset in plan.to_label:
+        keys.append(attempt_key("label", plan.testsets[pair.testset].index.parent.name))
+    if (download := plan.models[pair.model].download) and download in plan.to_fetch:
+        keys.append(attempt_key("fetch", download))
+    return tuple(keys)
+
+
+def packed_shards(plan: Plan) -> dict[str, str]:
+    """For each shard that is written along with others, the receipt that lists it."""
+    packs = enumerate(plan.packs)
+    return {shard: receipt(plan, "pack", str(number)) for number, pack in packs for shard in pack}
+
+
+def unfit_files(plan: Plan) -> set[str]:
+    """Outputs that planning found missing, damaged or made from other inputs."""
+    files = [
+        *plan.damaged,
+        *map(paths.download_record, plan.to_fetch),
+        *(plan.testsets[name].index for name in plan.to_label),
+        *(edition.input_list for edition in plan.editions if not edition.is_current),
+    ]
+    return set(map(str, files))
+
+
+def log(step: str, key: str) -> Path:
     return paths.LOGS / step / f"{key}.log"
 
 
@@ -22,20 +57,11 @@ def pair_log(pair: Pair) -> Path:
     return log("infer", str(Path(pair.shard).relative_to(paths.SHARDS).with_suffix("")))
 
 
-def label_markers(plan: Plan, testset: str) -> list[str]:
-    return [marker(plan, "label", paths.slug(testset))] if testset in plan.to_label else []
-
-
-def prerequisites(plan: Plan, pair: Pair) -> list[str]:
-    model = plan.models[pair.model]
-    markers = label_markers(plan, pair.testset)
-    if model.download and model.download in plan.to_fetch:
-        markers.append(marker(plan, "fetch", model.download))
-    if model.geometry in plan.to_cache.get(pair.testset, ()):
-        markers.append(marker(plan, "cache", paths.slug(pair.testset)))
-    return markers
-
-
-def attempt_key(step: Step | Literal["study", "tables"], key: str) -> str:
+def attempt_key(step: str, key: str) -> str:
     """A pair's own key is its fingerprint."""
     return f"{step}-{key}"
+
+
+def edition_step(study: str | None) -> tuple[str, str]:
+    """The step and key of the job that writes a study, or else the tables."""
+    return ("tables", "accuracy") if study is None else ("study", paths.slug(study))

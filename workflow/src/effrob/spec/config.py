@@ -8,6 +8,7 @@ from pydantic import BaseModel, PrivateAttr, ValidationError
 
 from effrob.spec import paths
 from effrob.spec.base import Frozen
+from effrob.spec.display import DisplaySpec
 from effrob.spec.errors import EffrobError, Problems, nearest
 from effrob.spec.models import ModelSpec
 from effrob.spec.resources import ClusterResources, InferenceSpec
@@ -36,6 +37,11 @@ class Config(Frozen):
     resources: ClusterResources = ClusterResources()
     """What jobs ask of SLURM, and of the local cores."""
 
+    display: DisplaySpec = DisplaySpec()
+    """How figures and pages name and draw things. It reruns no inference."""
+    extra: Any = None
+    """Anything, for your own Snakemake rules. effrob does not read it."""
+
     _written: dict[str, dict[str, Any]] = PrivateAttr(default_factory=dict)
 
     def written(self, section: str) -> dict[str, Any]:
@@ -53,14 +59,12 @@ def load_config(
     With `problems`, mistakes are added there and the valid entries are returned.
     """
     found = Problems() if problems is None else problems
-    raw: dict[str, Any] = {}
-    for file in [files] if isinstance(files, Path) else files:
-        raw = _merged(raw, _read(file))
-    raw = _merged(raw, overrides or {})
+    raw = merged(*map(read_config, [files] if isinstance(files, Path) else files), overrides or {})
+    raw.pop("extra", None)
     sections: dict[str, dict[str, Any]] = {name: {} for name in Config.model_fields}
     for key, value in raw.items():
         if key not in sections:
-            found.add(f"{key}: unknown key. {nearest(key, sections)}")
+            found.add(f"{key}: unknown key. {nearest(key, sections)} Your own go under `extra:`.")
         elif isinstance(value, Mapping):
             sections[key] = dict(value)
         elif value is not None:
@@ -78,6 +82,7 @@ def load_config(
         or InferenceSpec(),
         resources=_valid(ClusterResources, sections["resources"], "resources", found)
         or ClusterResources(),
+        display=_valid(DisplaySpec, sections["display"], "display", found) or DisplaySpec(),
     )
     config._written = sections
     if problems is None:
@@ -100,7 +105,7 @@ def _held_out(sections: Mapping[str, Mapping[str, Any]], problems: Problems) -> 
     return entries
 
 
-def _read(file: Path) -> Mapping[str, Any]:
+def read_config(file: Path) -> Mapping[str, Any]:
     if file == paths.CONFIG and not file.exists():
         raise EffrobError(
             f"There is no {file} in this folder. Write one with `effrob init . --study NAME`, "
@@ -112,13 +117,16 @@ def _read(file: Path) -> Mapping[str, Any]:
     return content
 
 
-def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        below = merged.get(key)
-        both = isinstance(below, Mapping) and isinstance(value, Mapping)
-        merged[str(key)] = _merged(below or {}, value) if both else value
-    return merged
+def merged(*layers: Mapping[Any, Any]) -> dict[str, Any]:
+    """Later layers over earlier ones, key by key."""
+    result: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in layer.items():
+            below = result.get(str(key))
+            if isinstance(value, Mapping):
+                value = merged(below if isinstance(below, Mapping) else {}, value)
+            result[str(key)] = value
+    return result
 
 
 def _entries(

@@ -23,15 +23,19 @@ SCORES = CACHE / "scores"
 FEATURES = CACHE / "features"
 IMAGE_FILES = CACHE / "images"
 FILE_DIGESTS = CACHE / "file-digests.json"
-SHARD_DIGESTS = CACHE / "shard-digests.json"
+OUTPUT_DIGESTS = CACHE / "output-digests.json"
 SOUND_SHARDS = CACHE / "sound-shards.json"
 
 STATE = RESULTS / ".state"
 LOCK = STATE / "lock"
+JOB_LOCKS = STATE / "job-locks"
 RUNS = STATE / "runs"
 ATTEMPTS = STATE / "attempts"
-STAMPS = STATE / "stamps"
-OUTDATED = STATE / "outdated"
+FINISHED = STATE / "finished"
+EDITIONS = STATE / "editions"
+
+RUN_LOG = LOGS / "run.log"
+OUTDATED_NOTICE = "OUTDATED.txt"
 
 _MAX_SLUG = 48
 
@@ -53,13 +57,6 @@ def shard_fingerprint(file_name: str) -> str | None:
 
 def study_folder(name: str, root: Path = RESULTS) -> Path:
     return root / "studies" / slug(name)
-
-
-def study_stamp(name: str) -> Path:
-    return STAMPS / "studies" / slug(name)
-
-
-TABLES_STAMP = STAMPS / "tables"
 
 
 def download_record(key: str) -> Path:

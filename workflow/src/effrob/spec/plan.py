@@ -1,6 +1,5 @@
 """One run's work, frozen when it starts. Jobs read this, never the config."""
 
-import json
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,9 @@ from pydantic import TypeAdapter
 from effrob.spec import paths
 from effrob.spec.base import Frozen
 from effrob.spec.classes import ClassSpace
-from effrob.spec.files import write_text
+from effrob.spec.display import DisplaySpec
+from effrob.spec.errors import EffrobError
+from effrob.spec.files import read_record, write_record
 from effrob.spec.models import Model
 from effrob.spec.preprocessing import Geometry
 from effrob.spec.resources import ClusterResources, InferenceSpec, Precision
@@ -40,14 +41,45 @@ class PlannedStudy(Frozen):
         return [*self.spec.id, *self.spec.ood] if self.models else []
 
 
+class Edition(Frozen):
+    """What one `tables` or `study` job writes, from one list of inputs."""
+
+    study: str | None
+    digest: str
+    """Of that list."""
+    is_current: bool = False
+    """Whether the outputs on disk are whole, and were made from that list."""
+
+    @property
+    def key(self) -> str:
+        return "tables" if self.study is None else f"studies/{paths.slug(self.study)}"
+
+    @property
+    def folder(self) -> Path:
+        return paths.RESULTS if self.study is None else paths.study_folder(self.study)
+
+    @property
+    def input_list(self) -> Path:
+        return paths.EDITIONS / self.key / self.digest / "inputs.json"
+
+    @property
+    def receipt(self) -> Path:
+        return paths.EDITIONS / self.key / "receipt.json"
+
+
 class Plan(Frozen):
     run: str
     inference: InferenceSpec
     resources: ClusterResources
+    display: DisplaySpec = DisplaySpec()
     testsets: dict[str, TestSet]
     models: dict[str, Model]
     studies: dict[str, PlannedStudy]
     pairs: tuple[Pair, ...]
+    editions: tuple[Edition, ...] = ()
+    """Of the tables, then of each study."""
+    damaged: tuple[Path, ...] = ()
+    """Shards that cannot be read."""
     to_label: dict[str, TestSetSpec] = {}
     """Test sets whose captions have yet to be labelled."""
     to_fetch: dict[str, str] = {}
@@ -58,6 +90,10 @@ class Plan(Frozen):
     """Cached images that must make room."""
     packs: tuple[tuple[str, ...], ...] = ()
     """Shards that share a process. Empty when each pair has its own job."""
+    cards: tuple[str, ...] = ()
+    """The GPUs that local jobs take turns on."""
+    is_forced: bool = False
+    """Whether the user told Snakemake to run jobs whose outputs exist."""
 
     @property
     def folder(self) -> Path:
@@ -75,7 +111,13 @@ class Plan(Frozen):
     def by_names(self) -> dict[tuple[str, str], Pair]:
         return {(pair.model, pair.testset): pair for pair in self.pairs}
 
-    def pairs_of(self, study: str) -> list[Pair]:
+    def edition(self, key: str) -> Edition:
+        return next(edition for edition in self.editions if edition.key == key)
+
+    def pairs_of(self, study: str | None) -> list[Pair]:
+        """A study's pairs, or all of them."""
+        if study is None:
+            return list(self.pairs)
         planned = self.studies[study]
         return [self.by_names[m, t] for m in planned.models for t in planned.testsets]
 
@@ -89,11 +131,12 @@ class Plan(Frozen):
             "spaces": TypeAdapter(dict[int, ClassSpace]).dump_python(spaces, mode="json"),
             "space_of": {name: str(id(m.classes)) for name, m in self.models.items() if m.classes},
         }
-        write_text(self.file, json.dumps(record))
+        write_record(self.file, record)
 
     @classmethod
     def load(cls, file: Path) -> "Plan":
-        record = json.loads(file.read_bytes())
+        if (record := read_record(file)) is None:
+            raise EffrobError(f"The plan of this run, {file}, is gone or damaged. Run again.")
         spaces = TypeAdapter(dict[str, ClassSpace]).validate_python(record["spaces"])
         for name, space in record["space_of"].items():
             record["plan"]["models"][name]["classes"] = spaces[space]

@@ -7,7 +7,7 @@ from pathlib import Path
 from effrob.spec import paths
 from effrob.spec.base import Frozen
 from effrob.spec.errors import EffrobError
-from effrob.spec.files import write_text
+from effrob.spec.files import read_record, write_record
 
 
 class Attempt(Frozen):
@@ -23,14 +23,17 @@ def _file(key: str) -> Path:
 
 def record(key: str, attempt: Attempt) -> None:
     with suppress(OSError):  # on a full disk, the work's own error matters more
-        write_text(_file(key), attempt.model_dump_json())
+        write_record(_file(key), attempt)
 
 
 def last_attempt(key: str) -> Attempt | None:
-    try:
-        return Attempt.model_validate_json(_file(key).read_bytes())
-    except FileNotFoundError:
-        return None
+    stored = read_record(_file(key))
+    return None if stored is None else Attempt.model_validate(stored)
+
+
+def attempts_of(run: str) -> list[Attempt]:
+    found = (last_attempt(file.stem) for file in paths.ATTEMPTS.glob("*.json"))
+    return [attempt for attempt in found if attempt and attempt.run == run]
 
 
 def reason_of(error: Exception) -> str:

@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import sys
 from collections import defaultdict
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from effrob.spec import paths
-from effrob.spec.files import FileMemo, signature
+from effrob.spec.files import FileMemo, file_digest, signature
 
 _READERS = 4
 
@@ -17,47 +16,57 @@ _READERS = 4
 def shards_on_disk() -> dict[str, list[Path]]:
     """By fingerprint, whatever folder they were copied into and whatever names made them."""
     found = defaultdict(list)
-    for folder, _, names in os.walk(paths.SHARDS, followlinks=True):
-        for name in names:
-            if (key := paths.shard_fingerprint(name)) and (file := Path(folder, name)).exists():
-                found[key].append(file)
-    return {fingerprint: sorted(files) for fingerprint, files in found.items()}
+    for root in (paths.SHARDS, paths.FINISHED):
+        for folder, _, names in sorted(os.walk(root, followlinks=True)):
+            parent = Path(folder)
+            for name in sorted(names):
+                if (key := paths.shard_fingerprint(name)) and (file := parent / name).exists():
+                    found[key].append(file)
+    return dict(found)
 
 
 def is_own(file: Path) -> bool:
-    """Whether moving or deleting it changes nothing outside the shards folder."""
-    return file.parent.resolve().is_relative_to(paths.SHARDS.resolve())
+    """Whether moving or deleting it changes nothing outside this project."""
+    roots = (paths.SHARDS.resolve(), paths.FINISHED.resolve())
+    return any(map(file.parent.resolve().is_relative_to, roots))
 
 
-def damaged_among(files: Collection[Path]) -> dict[Path, str]:
-    """Each damaged shard, with the reason. A shard is read again only after it changes."""
+def sound_among(files: Collection[Path]) -> dict[Path, str]:
+    """The shards that can be read, with their digests. One is read again only after it changes."""
     memo = FileMemo(paths.SOUND_SHARDS)
     signatures = {file: signature(file) for file in files}
-    unseen = [file for file in files if memo.get(file, signatures[file]) is None]
+    digests = {file: memo.get(file, current) for file, current in signatures.items()}
+    unseen = [file for file, known in digests.items() if known is None]
     with ThreadPoolExecutor(_READERS) as pool:
-        reasons = dict(zip(unseen, pool.map(damage_of, unseen), strict=True))
-    for file, reason in reasons.items():
-        if reason is None:
-            memo.put(file, signatures[file], "sound")
+        for file, found in zip(unseen, pool.map(_digest_if_sound, unseen), strict=True):
+            if found:
+                digests[file] = found
+                memo.put(file, signatures[file], found)
     memo.save()
-    return {file: reason for file, reason in reasons.items() if reason}
+    return {file: known for file, known in digests.items() if known}
 
 
-def damage_of(file: Path) -> str | None:
+def _digest_if_sound(file: Path) -> str | None:
+    return file_digest(file) if is_sound(file) else None
+
+
+def is_sound(file: Path) -> bool:
+    if not file.exists():
+        return False
     from effrob.store.shards import DamagedShardError, read_shard  # pyarrow is slow to import
 
     try:
         read_shard(file)
-    except DamagedShardError as error:
-        return str(error)
-    return None
+    except DamagedShardError:
+        return False
+    return True
 
 
-def set_aside(file: Path) -> None:
+def set_aside(file: Path) -> str:
+    """Move a damaged shard out of the way, and say what was done."""
     if not is_own(file):
-        print(f"{file} is damaged, and is passed over.", file=sys.stderr)
-        return
-    kept = paths.DAMAGED / file.relative_to(paths.SHARDS)
+        return f"{file} is damaged, and is passed over."
+    kept = paths.DAMAGED / file.parent.name / file.name
     kept.parent.mkdir(parents=True, exist_ok=True)
     shutil.move(file, kept)
-    print(f"{file} is damaged and will be recomputed. Moved to {kept}.", file=sys.stderr)
+    return f"{file} is damaged. Moved to {kept}."
