@@ -89,7 +89,7 @@ class Project:
         return output
 
     def run(self, *arguments, succeeds=True):
-        return self.effrob("run", "--cores", 2, *arguments, succeeds=succeeds)
+        return self.effrob("run", "--full-log", "--cores", 2, *arguments, succeeds=succeeds)
 
     def held_job(self, model):
         """Wait until the model's job is held, and return its SLURM id, or else its pid."""

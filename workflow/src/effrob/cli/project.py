@@ -103,9 +103,7 @@ def prune(
     if delete:
         lifecycle.take_results("prune")
         if runs_with_live_jobs():
-            raise EffrobError(
-                "Jobs of a killed run are still at work. Wait for them, or stop them."
-            )
+            raise EffrobError("Jobs of a killed run are still at work. Wait, or stop them.")
     files = prune.unused_files(_plan(configfile))
     size = f"{len(files):,} files, {sum(file.stat().st_size for file in files) / 1e6:,.1f} MB"
     for file in files:

@@ -120,9 +120,9 @@ class Flow:
             return []  # a cluster job has no use for the graph above it
         pairs = self.plan.pairs_of(self._edition(wildcards).study)
         # Snakemake takes braces, as in the name of a colleague's folder, for a wildcard.
-        return self._inputs(
-            [self._packed.get(p.shard, p.shard) for p in pairs if "{" not in p.shard]
-        )
+        files = [self._packed.get(p.shard, p.shard) for p in pairs if "{" not in p.shard]
+        inputs = self._inputs(files)
+        return list(dict.fromkeys(files)) if self._is_forced else inputs  # a forced pair outdates
 
     def indexes(self, wildcards: Wildcards) -> list[str]:
         study = self._edition(wildcards).study
@@ -130,11 +130,10 @@ class Flow:
         return self._inputs([self.plan.testsets[name].index for name in names])
 
     def _inputs(self, files: list[Any]) -> list[str]:
-        """Their names say what they hold, so their times mean nothing until the user forces."""
+        """Their names say what they hold, so their times mean nothing."""
         if self._is_planner and not self._is_set_up:
             self._set_up()
-        unique = dict.fromkeys(map(str, files))
-        return list(unique) if self._is_forced else list(map(ancient, unique))
+        return list(map(ancient, dict.fromkeys(map(str, files))))
 
     def _set_up(self) -> None:
         """Runs as Snakemake starts to build its graph."""

@@ -64,5 +64,5 @@ def is_published(edition: Edition) -> bool:
 def removed_studies(plan: Plan) -> list[Path]:
     """The folders of studies that the config no longer has."""
     kept = {edition.folder for edition in plan.editions}
-    written = (paths.RESULTS / "studies").glob("*/fit.json")
+    written = (paths.RESULTS / "studies").glob("*/warnings.txt")
     return sorted({file.parent for file in written} - kept)

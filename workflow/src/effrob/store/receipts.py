@@ -37,7 +37,7 @@ def written_into(folder: Path, receipt: Path) -> set[str]:
     """The names of the files that effrob last wrote into a folder. Any others are the user's."""
     if (stored := read_record(receipt)) is not None:
         return set(stored["files"])
-    ledger = folder / ".report-files"  # all that release 0.1 kept
+    ledger = folder / ".report-files"  # the report's own list, where there is no receipt
     if not ledger.exists():
         return set()
     listed = ledger.read_text("utf-8", errors="replace").split()
