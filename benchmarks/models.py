@@ -59,7 +59,7 @@ def prompt_tokens(classes):
     import open_clip
     import torch
 
-    from effrob.inference.text_features import encode
+    from effrob.inference.open_clip_prompts import encode
 
     text = {"width": 8, "heads": 1, "layers": 1}
     vision = {"width": 64, "layers": 1, "image_size": 16}

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from open_clip import CLIP, CustomTextCLIP
 
-from effrob.inference import clip_models
-from effrob.inference.text_features import encode
+from effrob.inference.open_clip_prompts import encode
+from effrob.inference.zero_shot import ZeroShot
 from support.models import classes_only, clip_config, clip_folder
 
 CPU = torch.device("cpu")
@@ -61,13 +61,13 @@ def test_padding_and_shared_prefixes_cost_nothing():
 @pytest.fixture
 def encoded(monkeypatch):
     """The words of each encoding."""
-    calls, real = [], clip_models.class_features
+    calls, real = [], ZeroShot.class_features
 
-    def recording(tower, tokenizer, templates, words, device):
+    def recording(self, templates, words, device):
         calls.append(words)
-        return real(tower, tokenizer, templates, words, device)
+        return real(self, templates, words, device)
 
-    monkeypatch.setattr(clip_models, "class_features", recording)
+    monkeypatch.setattr(ZeroShot, "class_features", recording)
     return calls
 
 

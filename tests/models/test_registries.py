@@ -13,8 +13,9 @@ from timm.data import ImageNetInfo, create_transform, infer_imagenet_subset, res
 
 from effrob.data.class_spaces import resolve_classes
 from effrob.data.geometry import to_pixels
-from effrob.inference.clip_models import clip_config
-from effrob.models.cards import preprocessing, timm_card
+from effrob.inference.open_clip_adapter import clip_config
+from effrob.models.cards import preprocessing
+from effrob.models.timm_library import timm_card
 from support.models import resolve
 
 IMAGE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (37, 53, 3), dtype=np.uint8))

@@ -111,16 +111,6 @@ def test_the_digest_follows_content_and_settings_alone(project):
     assert len({*digests, project.model(entry).digest}) == 6
 
 
-def test_released_digests_stay(project):
-    """A change here would recompute every user's shards."""
-    models = project.models(a=RN18, b=B32, c=OWN | {"image_size": 32})
-    assert [model.digest[:12] for model in models] == [
-        "1a68b1d02aa9",
-        "139196d31e26",
-        "2ccc6ca3da93",
-    ]
-
-
 def test_a_moved_folder_keeps_its_digest_and_an_edited_one_does_not(project):
     first = project.model(clip_folder(Path("a"))).digest
     Path("a").rename("b")

@@ -1,16 +1,20 @@
 import argparse
+import gc
+import re
+import weakref
 from pathlib import Path
 
 import numpy as np
 import pytest
 import timm
 import torch
-from safetensors.torch import save, save_file
+from safetensors.torch import save_file
 from timm.data import ImageNetInfo
-from timm.models._hub import save_for_hf
+from timm.models import save_for_hf
 from timm.utils import CheckpointSaver, ModelEmaV3
 
 from effrob.inference.checkpoints import building
+from effrob.inference.timm_adapter import AS_PUBLISHED
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import file_digest
 from support.models import (
@@ -18,6 +22,7 @@ from support.models import (
     TINY_TIMM,
     classes_only,
     hub_repo,
+    publish_timm,
     same_weights,
     timm_checkpoint,
     timm_network,
@@ -29,11 +34,6 @@ OWN = {"timm": TINY_TIMM, "checkpoint": "own.pt", "classes": COLOURS}
 
 def prefixed(state, prefix):
     return {prefix + key: value for key, value in state.items()}
-
-
-def publish(hub, name, network):
-    hub_repo(hub, f"timm/{name}", {"model.safetensors": save(network.state_dict())})
-    return {"timm": name}
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_a_transformer_is_built_for_its_size_and_channels(project):
     [("test_vit.r160_in1k", 64), ("fbnetc_100.rmsp_in1k", None), ("crossvit_9_240.in1k", None)],
 )
 def test_published_weights_are_converted_as_timm_does(project, hub, name, size):
-    entry = publish(hub, name, timm_network(1000, architecture=name))
+    entry = publish_timm(hub, name, timm_network(1000, architecture=name))
     classifier = project.load(entry | {"image_size": size})
     expected = timm.create_model(name, pretrained=True, img_size=size).eval()
     images = torch.rand(1, 3, *classifier.preprocessing.geometry.size)
@@ -167,8 +167,8 @@ def test_published_weights_are_converted_as_timm_does(project, hub, name, size):
 def test_published_weights_that_timm_would_load_in_part_are_refused(project, hub):
     network = timm_network(1000, architecture="dla46_c")
     del network.fc
-    with pytest.raises(EffrobError, match=r"lacks fc\.weight"):
-        project.load(publish(hub, "dla46_c.in1k", network))
+    with pytest.raises(EffrobError, match=r"lacks fc\.bias, fc\.weight"):
+        project.load(publish_timm(hub, "dla46_c.in1k", network))
 
 
 def test_a_wide_head_is_mapped_by_wnid(project):
@@ -211,7 +211,7 @@ def test_wise_ft_interpolates_every_weight(project, hub):
     tuned.train()(torch.rand(4, 3, 32, 32))
     torch.save(tuned.state_dict(), "own.pt")
     torch.save(base.state_dict(), "base.pt")
-    published = publish(hub, "test_resnet.r160_in1k", base) | {"checkpoint": "own.pt"}
+    published = publish_timm(hub, "test_resnet.r160_in1k", base) | {"checkpoint": "own.pt"}
     from_file = OWN | {"classes": "imagenet-1k"}
     for entry, start in ((published, None), (from_file, "base.pt")):
         models = project.models(w=entry | {"wise_ft": {"base": start, "alphas": [0, 0.25, 1]}})
@@ -230,3 +230,20 @@ def test_building_skips_only_the_random_fills_of_parameters():
         layer, noise = torch.nn.Linear(4, 4), torch.empty(4).normal_()
     assert not layer.weight.any()
     assert noise.all()
+
+
+def test_we_know_each_network_that_timm_builds_otherwise_for_published_weights():
+    sources = "".join(
+        path.read_text() for path in Path(timm.models.__file__).parent.glob("[a-z]*.py")
+    )
+    functions = (
+        text for text in sources.split("\ndef ") if re.search(r"if (not )?pretrained:", text)
+    )
+    assert {text.partition("(")[0] for text in functions} == set(AS_PUBLISHED)
+
+
+def test_nothing_keeps_a_network_alive(project, hub):
+    entry = publish_timm(hub, "test_resnet.r160_in1k", timm_network(1000))
+    network = weakref.ref(project.load(entry).network)
+    gc.collect()
+    assert network() is None

@@ -87,6 +87,13 @@ def hub_repo(hub, repo, files, commit=COMMIT):
         (root / "snapshots" / commit / name).symlink_to(blob)
 
 
+def publish_timm(hub, name, network):
+    from safetensors.torch import save
+
+    hub_repo(hub, f"timm/{name}", {"model.safetensors": save(network.state_dict())})
+    return {"timm": name}
+
+
 @cache
 def _catalogue(library):
     from effrob.inference.write_catalogue import write_catalogue

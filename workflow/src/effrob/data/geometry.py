@@ -1,4 +1,6 @@
-"""Resizing and cropping, equal bit for bit to timm's and open_clip's evaluation transforms."""
+"""Resizing and cropping, equal bit for bit to the libraries' evaluation transforms with Pillow."""
+
+import math
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +16,7 @@ MAX_RESIZED_PIXELS = 64_000_000
 def to_pixels(image: Image.Image, geometry: Geometry) -> NDArray[np.uint8]:
     """The model's input before normalisation, as (height, width, channels)."""
     mode = "RGB" if geometry.channels == 3 else "L"
-    if geometry.library == "timm" and image.mode != mode:
+    if geometry.library != "open_clip" and image.mode != mode:
         image = image.convert(mode)
     height, width = _resized_shape(image.height, image.width, geometry)
     if height * width > MAX_RESIZED_PIXELS:
@@ -54,7 +56,8 @@ def _centre(image: Image.Image, geometry: Geometry) -> Image.Image:
         image = ImageOps.expand(image, border, _fill(image, geometry))
         if palette:
             image.putpalette(palette)
-    left, top = round((image.width - width) / 2), round((image.height - height) / 2)
+    whole = math.floor if geometry.library == "transformers" else round
+    left, top = whole((image.width - width) / 2), whole((image.height - height) / 2)
     return image.crop((left, top, left + width, top + height))
 
 

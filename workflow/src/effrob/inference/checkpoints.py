@@ -2,8 +2,8 @@
 
 import argparse
 import pickle
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -89,8 +89,8 @@ def _unwrapped(state: State) -> State:
     return state
 
 
-def load_fully(network: torch.nn.Module, state: State, path: Path, *, spare: bool = False) -> None:
-    """Overwrite every weight. `spare` allows weights that the network has no use for."""
+def load_fully(network: torch.nn.Module, state: State, path: Path) -> None:
+    """Overwrite every weight."""
     own = network.state_dict()
     if misfits := [
         f"{key} is {list(state[key].shape)} for {list(own[key].shape)}"
@@ -101,10 +101,13 @@ def load_fully(network: torch.nn.Module, state: State, path: Path, *, spare: boo
             f"{path} does not fit the model: {some(misfits, 3)}. Check the architecture, and that "
             "`classes`, `image_size` and `args` are as in training."
         )
-    missing, unexpected = network.load_state_dict(state, strict=False)
-    if missing or (unexpected and not spare):
+    refuse_partial(path, *network.load_state_dict(state, strict=False))
+
+
+def refuse_partial(path: Path, missing: Collection[str], surplus: Collection[str]) -> None:
+    if missing or surplus:
         lacks = [f"lacks {some(missing, 4)}"] if missing else []
-        extra = [f"has no place for {some(unexpected, 4)}"] if unexpected else []
+        extra = [f"has no place for {some(surplus, 4)}"] if surplus else []
         raise EffrobError(
             f"{path} would load only in part: it {' and '.join(lacks + extra)}. "
             "Check that the architecture and `args` are as in training."
@@ -129,10 +132,10 @@ class _SkipRandomFills(TorchFunctionMode):
 
 
 @contextmanager
-def building(name: str) -> Iterator[None]:
-    """Build a network for `load_fully`, without the cost of drawing its random parameters."""
+def building(name: str, *, random: bool = False) -> Iterator[None]:
+    """Build a network. One for `load_fully` is spared the cost of drawing random parameters."""
     try:
-        with _SkipRandomFills():
+        with nullcontext() if random else _SkipRandomFills():
             yield
     except (AssertionError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise EffrobError(

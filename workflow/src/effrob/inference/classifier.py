@@ -1,5 +1,7 @@
-"""What the evaluation loop needs from a model, whichever library it comes from."""
+"""What evaluation and training need from a model, whichever library it comes from."""
 
+from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -31,3 +33,32 @@ class Classifier(Protocol):
     weights: Weights
 
     def head(self, testset: TestSet, device: torch.device) -> Head: ...
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A network without its head, to be trained."""
+
+    network: torch.nn.Module
+    """Normalised images to (n, width) features; fp32, in eval mode, on the CPU."""
+    preprocessing: Preprocessing
+    weights: Weights | None
+    """None for a random start."""
+    with_head: Callable[[int], torch.nn.Module]
+    """From a number of classes to a network that gives logits. It uses up `network`."""
+
+
+def linear_backbone(
+    network: torch.nn.Module, inputs: Preprocessing, weights: Weights | None
+) -> Backbone:
+    """One whose head is a plain linear layer."""
+
+    def with_head(classes: int) -> torch.nn.Module:
+        with torch.no_grad():
+            features = network.eval()(
+                torch.zeros(1, inputs.geometry.channels, *inputs.geometry.size)
+            )
+        head = torch.nn.Linear(features.shape[1], classes)
+        return torch.nn.Sequential(OrderedDict(backbone=network, head=head))
+
+    return Backbone(network.eval(), inputs, weights, with_head)

@@ -1,32 +1,45 @@
 """From a planned model to a classifier, with no network and only the library that it needs."""
 
+import importlib
 from pathlib import Path
+from typing import Protocol, cast
 
-from effrob.inference.classifier import Classifier
+from effrob.inference.classifier import Backbone, Classifier
 from effrob.inference.weights import as_planned
 from effrob.models.downloads import Download, read_download
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.models import Model
 
 
+class Adapter(Protocol):
+    """The functions of a KEY_adapter.py. A library with a registry also has `registry()`."""
+
+    def classifier(self, model: Model, download: Download, cache: Path) -> Classifier: ...
+
+    def backbone(self, model: Model, download: Download, pretrained: bool) -> Backbone: ...
+
+
 def load_classifier(model: Model, record: Path | None, cache: Path) -> Classifier:
     """`record` is what `fetch` wrote, for a model with a download. Only `cache` is written to."""
-    download = _download(model, record) if model.download else Download()
+    download = _download(model, record)
     with as_planned(model, model.files):
-        if model.spec.open_clip:
-            from effrob.inference.clip_models import load_clip
+        return _adapter(model).classifier(model, download, cache)
 
-            return load_clip(model, download, cache)
-        if model.spec.timm:
-            from effrob.inference.timm_models import load_timm
 
-            return load_timm(model, download)
-        from effrob.inference.factory_models import load_factory
+def load_backbone(model: Model, record: Path | None, *, pretrained: bool) -> Backbone:
+    """Without `pretrained`, the same network with its library's random start."""
+    download = _download(model, record)
+    with as_planned(model, model.files):
+        return _adapter(model).backbone(model, download, pretrained)
 
-        return load_factory(model)
+
+def _adapter(model: Model) -> Adapter:
+    return cast(Adapter, importlib.import_module(f"effrob.inference.{model.spec.kind}_adapter"))
 
 
 def _download(model: Model, record: Path | None) -> Download:
+    if model.download is None:
+        return Download()
     if record is None or not record.exists():
         raise EffrobError(f"{model.spec.identifier} has not been fetched. Run again.")
     download = read_download(record)

@@ -8,13 +8,14 @@ import torch
 
 from effrob.inference.checkpoints import Checkpoint, read_checkpoint
 from effrob.models.downloads import Download
-from effrob.models.folders import weights_file
-from effrob.spec.errors import EffrobError
+from effrob.models.folders import weights_digest, weights_parts
+from effrob.models.library import library_of
+from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import digest, file_digest, require, signature
 from effrob.spec.models import Model
 from effrob.spec.provenance import Weights
 
-Loader = Callable[[Checkpoint], None]
+Loader = Callable[[Checkpoint], torch.nn.Module]
 
 
 @contextmanager
@@ -37,50 +38,59 @@ def _changed(name: object) -> EffrobError:
 
 
 def load_weights(
-    network: torch.nn.Module,
-    model: Model,
-    download: Download,
-    *,
-    published: Loader,
-    trained: Loader,
-) -> Weights:
+    model: Model, download: Download, *, published: Loader, trained: Loader
+) -> tuple[torch.nn.Module, Weights]:
+    """`published` and `trained` each build the network from one file of weights."""
     spec = model.spec
-    name = " ".join(filter(None, (spec.identifier, spec.pretrained)))
-    source = f"{'factory' if spec.factory else spec.library} {name}"
 
-    def load_own(path: Path, ema: bool | None) -> Weights:
+    def load_own(path: Path) -> tuple[torch.nn.Module, Weights]:
+        # `ema: true` asks it of the checkpoint alone: a base seldom has averaged weights.
+        ema = None if spec.ema and path != spec.checkpoint else spec.ema
         checkpoint = read_checkpoint(path.expanduser(), ema)
-        trained(checkpoint)
-        words = f"{source}, {path}{' (EMA)' if checkpoint.is_averaged else ''}"
-        return Weights(source=words, digest=model.files[str(checkpoint.path)])
+        source = f"{spec.full_name}, {path}{' (EMA)' if checkpoint.is_averaged else ''}"
+        return trained(checkpoint), Weights(source=source, digest=model.files[str(checkpoint.path)])
 
-    def load_published() -> Weights:
-        if spec.folder:
-            path = weights_file(spec.folder, spec.library)
-            if str(path) not in model.files:
-                raise _changed(spec.folder)
-            published(read_checkpoint(path))
-            return Weights(source=source, digest=model.files[str(path)])
-        if download.weights is None or download.digest is None:
-            raise EffrobError(f"The weights of {name} have not been fetched. Run again.")
-        published(read_checkpoint(download.weights))
-        return Weights(source=source, digest=download.digest, revision=download.revision)
+    def load_published() -> tuple[torch.nn.Module, Weights]:
+        path, weights = _published(model, download)
+        first, *rest = (read_checkpoint(part) for part in weights_parts(path))
+        for part in rest:
+            first.state.update(part.state)
+        return published(first), weights
 
     if spec.checkpoint is None:
         return load_published()
     if spec.wise_ft is None:
-        return load_own(spec.checkpoint, spec.ema)
+        return load_own(spec.checkpoint)
     alpha, base_file = spec.wise_ft.alphas[0], spec.wise_ft.base
-    # `ema: true` asks it of the checkpoint alone: a base seldom has averaged weights.
-    base = load_own(base_file, False if spec.ema is False else None) if base_file else None
-    base = base or load_published()
-    start = {key: value.clone() for key, value in network.state_dict().items()}
-    tuned = load_own(spec.checkpoint, spec.ema)
+    network, base = load_own(base_file) if base_file else load_published()
+    mixed = {key: value.clone() for key, value in network.state_dict().items()}
+    del network
+    network, tuned = load_own(spec.checkpoint)
     for key, end in network.state_dict().items():
-        start[key] = start[key].lerp_(end, alpha) if end.is_floating_point() else end
-    network.load_state_dict(start)
-    return Weights(
+        mixed[key] = mixed[key].lerp_(end, alpha) if end.is_floating_point() else end
+    network.load_state_dict(mixed)
+    return network, Weights(
         source=f"WiSE-FT at alpha {alpha:g} from {base.source} to {tuned.source}",
         digest=digest([base.digest, tuned.digest, alpha]),
         revision=base.revision,
     )
+
+
+def _published(model: Model, download: Download) -> tuple[Path, Weights]:
+    spec = model.spec
+    if spec.folder:
+        path = library_of(spec).parts(spec)["weights"]
+        digests = [model.files.get(str(part), "") for part in weights_parts(path)]
+        if not all(digests):
+            raise _changed(spec.folder)
+        return path, Weights(source=spec.full_name, digest=weights_digest(digests))
+    if download.weights is None or download.digest is None:
+        raise EffrobError(f"The weights of {spec.full_name} have not been fetched. Run again.")
+    parts = weights_parts(download.weights)
+    if weights_digest(map(file_digest, parts)) != download.digest:
+        raise EffrobError(
+            f"{some(part.resolve() for part in parts)} changed after it was fetched. "
+            "Delete it, and run again."
+        )
+    weights = Weights(source=spec.full_name, digest=download.digest, revision=download.revision)
+    return download.weights, weights

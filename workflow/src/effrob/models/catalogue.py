@@ -1,7 +1,6 @@
-"""timm's and open_clip's registries, read from a file so that planning does not import torch."""
+"""Each library's registry of models, read from a file so that planning does not import torch."""
 
 import importlib.metadata
-import json
 import subprocess
 import sys
 from collections import defaultdict
@@ -9,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from effrob.models.cards import Card
+from effrob.models.library import library_named
 from effrob.spec.errors import EffrobError, nearest, some
-from effrob.spec.models import Library
+from effrob.spec.files import read_record
 
-FORMAT = 1
-_DISTRIBUTIONS = {"timm": "timm", "open_clip": "open_clip_torch"}
+FORMAT = 2
 
 
 class Catalogue:
     """Cards by architecture and tag. The tag "" is the architecture's own card."""
 
-    def __init__(self, library: Library, entries: dict[str, dict[str, Any]]) -> None:
+    def __init__(self, library: str, entries: dict[str, dict[str, Any]]) -> None:
         self.library = library
         self._entries = entries
         self._cards: dict[str, dict[str, Card]] = defaultdict(dict)
@@ -52,13 +51,13 @@ class Catalogues:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._opened: dict[Library, Catalogue | str] = {}
+        self._opened: dict[str, Catalogue | str] = {}
 
-    def get(self, library: Library) -> Catalogue | None:
+    def get(self, library: str) -> Catalogue | None:
         opened = self._open(library)
         return opened if isinstance(opened, Catalogue) else None
 
-    def require(self, library: Library) -> Catalogue:
+    def require(self, library: str) -> Catalogue:
         opened = self._open(library)
         if isinstance(opened, Catalogue):
             return opened
@@ -67,7 +66,7 @@ class Catalogues:
             f"Run `effrob check` once on a machine that can import {library}."
         )
 
-    def _open(self, library: Library) -> Catalogue | str:
+    def _open(self, library: str) -> Catalogue | str:
         """The catalogue, or why there is none."""
         if library not in self._opened:
             try:
@@ -79,31 +78,22 @@ class Catalogues:
                 self._opened[library] = str(error)
         return self._opened[library]
 
-    def _entries(self, library: Library) -> Any:
+    def _entries(self, library: str) -> Any:
         path = catalogue_path(self.folder, library)
-        try:
-            return json.loads(path.read_bytes())
-        except (OSError, ValueError):
+        if (entries := read_record(path)) is None:
             command = [
                 sys.executable,
                 "-P",
                 "-m",
                 "effrob.inference.write_catalogue",
                 library,
-                str(path),
+                path,
             ]
             subprocess.run(command, check=True, capture_output=True, text=True)
-            return json.loads(path.read_bytes())
+            entries = read_record(path)
+        return entries
 
 
-def catalogue_path(folder: Path, library: Library) -> Path:
-    version = importlib.metadata.version(_DISTRIBUTIONS[library])
+def catalogue_path(folder: Path, library: str) -> Path:
+    version = importlib.metadata.version(library_named(library).distribution)
     return folder / f"catalogue-v{FORMAT}-{library}-{version}.json"
-
-
-def split_name(library: Library, name: str, pretrained: str | None) -> tuple[str, str]:
-    """The architecture and tag, spelled as the registry has them."""
-    if library == "timm":
-        architecture, _, tag = name.partition(".")
-        return architecture, tag
-    return name.replace("/", "-"), (pretrained or "").lower().replace("-", "_")

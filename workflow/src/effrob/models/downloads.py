@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
+from effrob.models.pins import read_pin
 from effrob.spec.base import Frozen
 from effrob.spec.errors import EffrobError
 
@@ -14,7 +13,7 @@ class Download(Frozen):
     revision: str | None = None
     """The commit of the model's own repository."""
     digest: str | None = None
-    """SHA-256 of `weights`."""
+    """SHA-256 of `weights`; or of its parts' digests, if `weights` is an index of them."""
     weights: Path | None = None
     folder: Path | None = None
     """The snapshot that holds an `hf-hub:` model's config."""
@@ -34,12 +33,7 @@ class Download(Frozen):
 
 
 def read_download(record: Path) -> Download:
-    try:
-        return Download.model_validate_json(record.read_bytes())
-    except ValidationError:
-        raise EffrobError(
-            f"{record} is damaged, or from a newer effrob. Delete it to fetch the model anew."
-        ) from None
+    return read_pin(record, Download, "fetch the model anew")
 
 
 def is_fetched(record: Path) -> bool:

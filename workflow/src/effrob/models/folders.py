@@ -1,82 +1,74 @@
-"""Model folders, as timm and open_clip save them and as the hub holds them."""
+"""Model folders, as libraries save them and as the hub holds them."""
 
 import json
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from effrob.models.cards import Card, as_pair, clip_card, text_config, timm_card
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.files import read_text, require
-from effrob.spec.models import Library
+from effrob.spec.files import digest, read_text, require
+from effrob.spec.models import KINDS, ModelSpec
 
-CONFIG_NAMES = {"timm": "config.json", "open_clip": "open_clip_config.json"}
-WEIGHTS_NAMES = {
-    "timm": ("model.safetensors", "pytorch_model.bin"),
-    "open_clip": (
-        "open_clip_model.safetensors",
-        "open_clip_pytorch_model.safetensors",
-        "open_clip_pytorch_model.bin",
-    ),
-}
 VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 TOKENIZER_FILES = (*VOCABULARIES, "tokenizer_config.json", "*tokens*.json", "merges.txt")
-TIKTOKEN_KEYS = ("tiktoken_bpe_path", "tiktoken_config_path")
 _WEIGHTS_SUFFIXES = (".safetensors", ".bin", ".pth", ".pt", ".pth.tar")
 
 
-def read_config(folder: Path, library: Library) -> dict[str, Any]:
-    path = folder / CONFIG_NAMES[library]
+@dataclass(frozen=True)
+class Layout:
+    library: str
+    config: str
+    mark: str
+    """A key that each of this library's configs has."""
+    weights: tuple[str, ...]
+    """The usual names, the preferred one first."""
+
+    def read_config(self, folder: Path) -> dict[str, Any]:
+        config = read_json(path := folder / self.config)
+        if self.mark not in config:
+            others = ", ".join(f"`{kind}`" for kind in KINDS if kind != self.library)
+            raise EffrobError(
+                f"{path} has no '{self.mark}', so {self.library} did not save it. "
+                f"Name it with the key of its own library: {others}."
+            )
+        return config
+
+    def weights_file(self, folder: Path) -> Path:
+        require(folder)
+        for name in self.weights:
+            if (folder / name).is_file():
+                return folder / name
+        found = sorted(p for p in folder.glob("[!.]*") if p.name.endswith(_WEIGHTS_SUFFIXES))
+        if len(found) == 1:
+            return found[0]
+        has = f"several files of weights ({some(p.name for p in found)})" if found else "no weights"
+        raise EffrobError(
+            f"{folder} has {has}. Save them there as {self.weights[0]}, "
+            "or name the file with `checkpoint`."
+        )
+
+
+def read_json(path: Path) -> dict[str, Any]:
     try:
-        config = json.loads(read_text(path))
+        content = json.loads(read_text(path))
     except ValueError as error:
         raise EffrobError(f"{path} is not valid JSON: {error}.") from None
-    key = "architecture" if library == "timm" else "model_cfg"
-    if not isinstance(config, dict) or key not in config:
-        raise EffrobError(
-            f"{path} has no '{key}', so {library} did not save it. "
-            "Load other libraries' models with `factory`."
-        )
-    return config
+    return content if isinstance(content, dict) else {}
 
 
-def folder_card(folder: Path, library: Library) -> Card:
-    config = read_config(folder, library)
-    try:
-        if library == "open_clip":
-            return clip_card(config["model_cfg"], config.get("preprocess_cfg") or {})
-        return _timm_folder_card(config)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        path = folder / CONFIG_NAMES[library]
-        raise EffrobError(f"{path} is not a config as {library} saves it: {error}") from None
-
-
-def _timm_folder_card(config: dict[str, Any]) -> Card:
-    top = {key: config[key] for key in ("num_classes", "label_names") if key in config}
-    own = config.get("pretrained_cfg", config) | top
-    card, args = timm_card(own), config.get("model_args") or {}
-    changes = {"channels": args.get("in_chans") or card.channels}
-    if args.get("img_size") and own.get("fixed_input_size"):
-        changes["size"] = as_pair(args["img_size"])
-    return card.model_copy(update=changes)
-
-
-def weights_file(folder: Path, library: Library) -> Path:
-    require(folder)
-    for name in WEIGHTS_NAMES[library]:
-        if (folder / name).is_file():
-            return folder / name
-    found = sorted(path for path in folder.glob("[!.]*") if path.name.endswith(_WEIGHTS_SUFFIXES))
-    if len(found) == 1:
-        return found[0]
-    has = f"several files of weights ({some(p.name for p in found)})" if found else "no weights"
-    raise EffrobError(
-        f"{folder} has {has}. Save them there as {WEIGHTS_NAMES[library][0]}, "
-        "or name the file with `checkpoint`."
-    )
+def check_location(spec: ModelSpec) -> None:
+    """Refuse what does not go with `hf-hub:` or `local-dir:`."""
+    if spec.repo is not None and "@" in spec.repo:
+        raise EffrobError(f"Move the part of '{spec.repo}' after the @ to `revision`.")
+    if spec.pretrained and (spec.folder or spec.repo):
+        raise EffrobError(f"{spec.identifier} brings its own weights. Remove `pretrained`.")
+    if spec.revision and spec.folder:
+        raise EffrobError("`revision` is for models from the hub. Remove it.")
 
 
 def tokenizer_files(folder: Path) -> list[Path]:
-    """The files of a Hugging Face tokenizer. transformers would make up an empty one."""
+    """The files of a Hugging Face tokenizer, whose loader would make up an empty one."""
     if not any(any(folder.glob(pattern)) for pattern in VOCABULARIES):
         raise EffrobError(
             f"{folder} lacks the tokenizer that its model needs. Save it there with "
@@ -85,12 +77,16 @@ def tokenizer_files(folder: Path) -> list[Path]:
     return sorted({path for pattern in TOKENIZER_FILES for path in folder.glob(pattern)})
 
 
-def support_files(folder: Path, library: Library) -> list[Path]:
-    """All that a model reads in its folder, but its weights."""
-    files = [folder / CONFIG_NAMES[library]]
-    if library == "open_clip":
-        text = text_config(read_config(folder, library)["model_cfg"])
-        files += [folder / text[key] for key in TIKTOKEN_KEYS if text.get(key)]
-        if text.get("hf_tokenizer_name"):
-            files += tokenizer_files(folder)
-    return files
+def weights_parts(weights: Path) -> list[Path]:
+    """The file itself or, if it is an index, the files beside it that it lists."""
+    if not weights.name.endswith(".index.json"):
+        return [weights]
+    names = read_json(weights).get("weight_map")
+    if not isinstance(names, dict) or not names:
+        raise EffrobError(f"{weights} lists no files of weights. Save the model again.")
+    return sorted({weights.with_name(Path(str(name)).name) for name in names.values()})
+
+
+def weights_digest(parts: Iterable[str]) -> str:
+    first, *rest = parts
+    return digest([first, *rest]) if rest else first

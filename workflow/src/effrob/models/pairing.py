@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from effrob.data.class_spaces import match_outputs, resolve_classes
 from effrob.data.prompts import with_class_names
+from effrob.models.library import library_of
 from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import digest
@@ -19,9 +20,13 @@ _remembered: dict[Hashable, tuple[Any, tuple[object, ...]]] = {}
 
 
 def prompt_digest(model: Model, testset: TestSet) -> str:
-    """Covers the templates and class words that a zero-shot model is given. Otherwise empty."""
-    if not model.spec.open_clip:
-        return ""
+    """What a pair's fingerprint covers beyond the model and the images.
+
+    For a zero-shot model, the templates and class words that it is given. Usually empty.
+    """
+    library = library_of(model.spec)
+    if not library.is_zero_shot(model):
+        return library.pair_digest(model, testset)
     templates, setting = prompt_templates(model, testset), model.spec.class_names
     return _once(
         ("prompts", model.files.get(model.spec.class_names_file or "")),
@@ -42,7 +47,10 @@ def class_words(model: Model, testset: TestSet) -> list[tuple[str, ...]]:
 
 def pair_problems(model: Model, testset: TestSet) -> list[str]:
     """What can be refused before any job. The caller names the model and the test set."""
-    if model.spec.open_clip:
+    library = library_of(model.spec)
+    if (own := library.pair_problems(model, testset)) is not None:
+        return own
+    if library.is_zero_shot(model):
         try:
             prompt_digest(model, testset)
         except EffrobError as error:

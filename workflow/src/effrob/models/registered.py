@@ -1,65 +1,116 @@
-"""Checking a name from timm's or open_clip's registry."""
+"""Libraries with a registry of architectures and tags, which also save models as folders."""
 
-from effrob.models.cards import Card
-from effrob.models.catalogue import Catalogue, split_name
-from effrob.models.folders import WEIGHTS_NAMES
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from effrob.models.cards import Card, Config
+from effrob.models.catalogue import Catalogue, Catalogues
+from effrob.models.folders import Layout, check_location
+from effrob.models.library import Library
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.models import ModelSpec
+from effrob.spec.models import ModelSpec, Origin
 
-_PREPROCESSING = ("mean", "std", "crop_mode", "interpolation")
+if TYPE_CHECKING:
+    from effrob.models.hub import Hub
 
 
-def registered_card(spec: ModelSpec, catalogue: Catalogue | None) -> Card | None:
-    """The name's card. Without a catalogue, only the name's form is checked."""
-    architecture, tag = split_name(spec.library, spec.identifier, spec.pretrained)
-    card = catalogue.card(architecture, tag) if catalogue else None
-    if not tag and spec.uses_published_weights:
-        tags = (
-            f" Its tags: {some(catalogue.tags(architecture), 40) or 'none'}." if catalogue else ""
-        )
-        if spec.timm:
+class Registered(Library, ABC):
+    layout: Layout
+    separator: str
+    """Joins an architecture and its tag, in patterns and in the names that they give."""
+    where_tags_go: str
+    needs_a_tag: str
+    """The refusal of published weights without a tag, with {0} for the architecture."""
+
+    @abstractmethod
+    def split_name(self, spec: ModelSpec) -> tuple[str, str]:
+        """The architecture and tag, spelled as the registry has them."""
+
+    @abstractmethod
+    def naming(self, architecture: str, tag: str) -> dict[str, str]:
+        """The settings that name these published weights."""
+
+    @abstractmethod
+    def config_card(self, config: Config) -> Card:
+        """From the config in a saved folder."""
+
+    @abstractmethod
+    def check_registered(self, spec: ModelSpec, catalogue: Catalogue) -> None:
+        """Refuse what only the registry shows to be wrong."""
+
+    def pattern(self, spec: ModelSpec) -> str:
+        architecture, tag = self.split_name(spec)
+        return f"{architecture}{self.separator}{tag or '*'}"
+
+    def check(self, spec: ModelSpec) -> None:
+        check_location(spec)
+        if spec.folder or spec.repo:
+            return
+        if ":" in spec.identifier:
             raise EffrobError(
-                f"'{architecture}' has no tag, and timm's default may be trained on other data. "
-                f"Write {architecture}.TAG, or give a `checkpoint`.{tags}"
+                f"'{spec.identifier}' has a colon, but starts with neither `hf-hub:` nor "
+                f"`local-dir:`. A tag goes {self.where_tags_go}."
             )
-        raise EffrobError(
-            f"'{architecture}' alone has random weights. Set `pretrained` or `checkpoint`.{tags}"
-        )
-    if catalogue and spec.open_clip and not tag:
-        _check_untagged_checkpoint(spec, architecture, catalogue)
-    if catalogue and spec.timm and spec.uses_published_weights:
-        _check_trained_head(catalogue.card(architecture, tag), spec.timm)
-    return card
+        if spec.revision and not spec.uses_published_weights:
+            raise EffrobError("`revision` is for models from the hub. Remove it.")
 
+    def card(self, spec: ModelSpec, catalogues: Catalogues) -> Card | None:
+        """Without a catalogue, only the name's form is checked."""
+        if spec.folder or spec.repo:
+            return self.folder_card(spec.folder) if spec.folder else None
+        catalogue, (architecture, tag) = catalogues.get(spec.kind), self.split_name(spec)
+        card = catalogue.card(architecture, tag) if catalogue else None
+        if not tag and spec.uses_published_weights:
+            tags = some(catalogue.tags(architecture), 40) or "none" if catalogue else "unknown"
+            raise EffrobError(f"{self.needs_a_tag.format(architecture)} Its tags: {tags}.")
+        if catalogue:
+            self.check_registered(spec, catalogue)
+        return card
 
-def _check_trained_head(card: Card, name: str) -> None:
-    if card.outputs == 1000 and card.label_space is None:
-        raise EffrobError(
-            f"{name} claims 1,000 classes, but was not trained on them. Choose another."
-        )
+    def folder_card(self, folder: Path) -> Card:
+        config = self.layout.read_config(folder)
+        try:
+            return self.config_card(config)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise EffrobError(
+                f"{folder / self.layout.config} is not a config as {self.layout.library} saves "
+                f"it: {error}"
+            ) from None
 
+    def support_files(self, folder: Path) -> list[Path]:
+        """All that a model reads in its folder, but its weights."""
+        return [folder / self.layout.config]
 
-def _check_untagged_checkpoint(spec: ModelSpec, architecture: str, catalogue: Catalogue) -> None:
-    """Preprocessing and QuickGELU belong to the tag, and a file of weights records neither."""
-    plain = catalogue.card(architecture, "")
-    cards = {tag: catalogue.card(architecture, tag) for tag in catalogue.tags(architecture)}
-    unset = [key for key in _PREPROCESSING if getattr(spec, key) is None]
-    unusual = [
-        tag
-        for tag, card in cards.items()
-        if any(getattr(card, key) != getattr(plain, key) for key in unset)
-    ]
-    if unusual:
-        raise EffrobError(
-            f"The published {architecture} is not preprocessed as open_clip's default. If the "
-            f"checkpoint comes from it, set `pretrained` to its tag ({some(unusual)}); "
-            f"otherwise set {', '.join(f'`{key}`' for key in unset)}."
-        )
-    quick = [tag for tag, card in cards.items() if card.quick_gelu != plain.quick_gelu]
-    is_hub_file = spec.checkpoint is not None and spec.checkpoint.name in WEIGHTS_NAMES["open_clip"]
-    if quick and is_hub_file and "force_quick_gelu" not in spec.args:
-        raise EffrobError(
-            f"{spec.checkpoint} looks like a download, and some of {architecture}'s tags need "
-            f"QuickGELU ({some(quick)}). Set `pretrained` to the file's tag or, for your own "
-            "weights, `args: {force_quick_gelu: false}` or true."
-        )
+    def parts(self, spec: ModelSpec) -> dict[str, Path]:
+        if spec.folder is None:
+            return {}
+        parts = {f"folder/{path.name}": path for path in self.support_files(spec.folder)}
+        if spec.uses_published_weights:
+            parts["weights"] = self.layout.weights_file(spec.folder)
+        return parts
+
+    def origin(self, spec: ModelSpec, card: Card | None) -> Origin | None:
+        if card is None:
+            return None
+        if spec.folder:
+            return Origin(text_tower=card.origin.text_tower)
+        if spec.uses_published_weights:
+            return card.origin
+        return Origin(tokenizer=card.origin.tokenizer, text_tower=card.origin.text_tower)
+
+    def download(self, spec: ModelSpec, origin: Origin | None, hub: "Hub") -> None:
+        if spec.repo:
+            folder = hub.config(spec.repo, self.layout.config)
+            origin = self.folder_card(folder).origin.model_copy(update={"repo": spec.repo})
+        assert origin, "a registered name's origin is known, from the plan or from the registry"
+        if spec.uses_published_weights and not spec.folder:
+            names = self.layout.weights
+            if origin.filename:
+                names = (str(Path(origin.filename).with_suffix(".safetensors")), origin.filename)
+            if origin.repo:
+                hub.weights(origin.repo, names)
+            else:
+                hub.url(origin.url or "")
+        for repo in filter(None, dict.fromkeys((origin.tokenizer, origin.text_tower))):
+            hub.text(repo, tokenizer=repo == origin.tokenizer, config=repo == origin.text_tower)

@@ -1,27 +1,26 @@
 """From the config's entries to checked models with digests. Imports no torch."""
 
-import importlib.util
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from effrob.data.class_spaces import resolve_classes
 from effrob.data.prompts import resolve_prompts
-from effrob.models.cards import Card, check_head, preprocessing
+from effrob.models.cards import Card, preprocessing
 from effrob.models.catalogue import Catalogues
-from effrob.models.expand import expand, has_name_pattern
-from effrob.models.factories import factory_file
-from effrob.models.folders import folder_card, support_files, weights_file
-from effrob.models.registered import registered_card
+from effrob.models.expand import expand
+from effrob.models.library import library_of
+from effrob.models.patterns import has_name_pattern
 from effrob.models.settings import check_settings
 from effrob.models.sheet import sheet_rows
 from effrob.spec.classes import ClassesSetting, ClassSpace, PromptsSetting
 from effrob.spec.errors import EffrobError, Problems
 from effrob.spec.files import FileMemo, digest
+from effrob.spec.groups import UNGROUPED
 from effrob.spec.models import Model, ModelSpec, Origin
 
-UNGROUPED = "ungrouped"
-_NOT_IN_DIGEST = {"group", "precision", "batch_size", "resources", "prompts", "class_names"}
+_NOT_IN_DIGEST = {"group", "family", "batch_size", "resources"}
+_NOT_IN_DIGEST |= {"precision", "prompts", "class_names", "train"}  # other digests cover these
 _BY_CONTENT = {"checkpoint", "wise_ft", "classes"}
 
 
@@ -32,8 +31,9 @@ def resolve_models(
     resolver = _Resolver(Catalogues(folder), memo)
     models: dict[str, Model] = {}
     from_patterns = set()
-    for where, entry, settings in _entries(specs, problems):
+    for where, entry, typed in _entries(specs, problems):
         with problems.collect(where):
+            settings = library_of(typed).spelled_out(typed) if typed.kinds else typed
             check_settings(settings)
             for name, spec in expand(entry, settings, resolver.catalogues):
                 with problems.collect(where):
@@ -50,7 +50,8 @@ def _refuse_overlaps(models: Iterable[Model], from_patterns: set[str], problems:
     """A model that a pattern repeats would count twice in a fit, or not really be held out."""
     first_names: dict[object, str] = {}
     for model in models if from_patterns else ():
-        same = (model.digest, model.prompts, repr(model.spec.class_names), model.spec.precision)
+        spec = model.spec
+        same = (model.digest, model.prompts, spec.precision, repr((spec.class_names, spec.train)))
         first = first_names.setdefault(same, model.name)
         if first != model.name and {first, model.name} & from_patterns:
             problems.add(
@@ -81,25 +82,26 @@ class _Resolver:
         self._templates: dict[str, tuple[str, ...]] = {}
 
     def model(self, name: str, spec: ModelSpec) -> Model:
-        card = self._card(spec)
+        library = library_of(spec)
+        card = library.card(spec, self.catalogues)
         classes, classes_digest = self._classes(spec.classes) if spec.classes else (None, None)
         if card is not None:
-            _check_card(card, spec, classes)
-        inherits = card if spec.timm and classes is None else None
+            library.check_card(card, spec, classes)
+        inherits = card if classes is None and spec.train is None else None
         if inherits and inherits.label_names:
             classes, _ = self._classes(list(inherits.label_names))
-        parts = _parts(spec)
+        parts = library.parts(spec) | _checkpoints(spec)
         files = {str(path): self._file_digest(path) for path in parts.values()}
         content = {part: files[str(path)] for part, path in parts.items()}
-        if words := spec.class_names_file:
-            files[words] = self._file_digest(Path(words))
-        origin = _origin(spec, card)
+        files |= {str(path): self._file_digest(path) for path in library.side_files(spec)}
+        origin = library.origin(spec, card)
         # Validating would walk the shared class space again for each model.
         return Model.model_construct(
             name=name,
             group=spec.group or UNGROUPED,
+            family=spec.family,
             spec=spec,
-            digest=_digest(spec, content, classes_digest),
+            digest=_digest(spec, card, content, classes_digest),
             download=_download_key(spec, origin),
             origin=origin,
             geometry=preprocessing(card, spec).geometry if card else None,
@@ -108,13 +110,6 @@ class _Resolver:
             prompts=None if spec.prompts is None else self._prompts(spec.prompts),
             files=files,
         )
-
-    def _card(self, spec: ModelSpec) -> Card | None:
-        if spec.factory:
-            return Card()
-        if spec.folder:
-            return folder_card(spec.folder, spec.library)
-        return None if spec.repo else registered_card(spec, self.catalogues.get(spec.library))
 
     def _file_digest(self, path: Path) -> str:
         if path.is_dir():
@@ -135,31 +130,8 @@ class _Resolver:
         return self._templates[key]
 
 
-def _check_card(card: Card, spec: ModelSpec, classes: ClassSpace | None) -> None:
-    if card.refusal:
-        raise EffrobError(f"{spec.identifier} {card.refusal}")
-    needs_transformers = card.origin.tokenizer or card.origin.text_tower
-    if needs_transformers and importlib.util.find_spec("transformers") is None:
-        raise EffrobError(f"{spec.identifier} needs transformers: pip install 'effrob[siglip]'.")
-    if spec.timm and spec.uses_published_weights:
-        check_head(card, spec.timm, len(classes) if classes else None)
-        base = resolve_classes(card.label_space) if spec.wise_ft and card.label_space else classes
-        if classes and base != classes:
-            raise EffrobError(
-                f"WiSE-FT mixes heads, but `classes` is not {spec.timm}'s {card.label_space}. "
-                "Give a `base` that has the checkpoint's classes."
-            )
-
-
-def _parts(spec: ModelSpec) -> dict[str, Path]:
-    """The local files that decide the scores, by their role."""
+def _checkpoints(spec: ModelSpec) -> dict[str, Path]:
     parts = {}
-    if spec.folder:
-        parts = {f"folder/{path.name}": path for path in support_files(spec.folder, spec.library)}
-        if spec.uses_published_weights:
-            parts["weights"] = weights_file(spec.folder, spec.library)
-    if spec.factory:
-        parts["factory"] = factory_file(spec.factory)
     if spec.checkpoint:
         parts["checkpoint"] = spec.checkpoint.expanduser()
     if spec.wise_ft and spec.wise_ft.base:
@@ -167,26 +139,17 @@ def _parts(spec: ModelSpec) -> dict[str, Path]:
     return parts
 
 
-def _digest(spec: ModelSpec, content: dict[str, str], classes: str | None) -> str:
+def _digest(
+    spec: ModelSpec, card: Card | None, content: dict[str, str], classes: str | None
+) -> str:
     """Defaults are left out, so that a key added in a later release keeps old digests."""
-    settings = spec.model_dump(exclude_defaults=True, exclude=_NOT_IN_DIGEST | _BY_CONTENT)
-    if spec.folder:
-        settings[spec.library] = "local-dir:"
-    if spec.factory:
-        settings["factory"] = spec.factory.rpartition(":")[2]
+    settings = spec.model_dump(
+        exclude_defaults=True, exclude={*_NOT_IN_DIGEST, *_BY_CONTENT, spec.kind}
+    )
+    settings |= library_of(spec).digest_settings(spec, card)
     if spec.wise_ft:
         settings["alpha"] = spec.wise_ft.alphas[0]
     return digest({"settings": settings, "files": content, "classes": classes})
-
-
-def _origin(spec: ModelSpec, card: Card | None) -> Origin | None:
-    if card is None:
-        return Origin() if spec.timm and not (spec.repo or spec.uses_published_weights) else None
-    if spec.folder:
-        return Origin(text_tower=card.origin.text_tower)
-    if spec.uses_published_weights:
-        return card.origin
-    return Origin(tokenizer=card.origin.tokenizer, text_tower=card.origin.text_tower)
 
 
 def _download_key(spec: ModelSpec, origin: Origin | None) -> str | None:
@@ -195,8 +158,8 @@ def _download_key(spec: ModelSpec, origin: Origin | None) -> str | None:
     if spec.folder and origin:
         parts = ["text-tower", origin.text_tower]
     elif spec.uses_published_weights:
-        parts = [spec.library, spec.identifier, spec.pretrained, spec.revision]
+        parts = [spec.kind, spec.identifier, spec.pretrained, spec.revision]
     else:
-        parts = [spec.library, spec.identifier, "without-weights", spec.revision]
+        parts = [spec.kind, spec.identifier, "without-weights", spec.revision]
     readable = re.sub(r"[^A-Za-z0-9_.]+", "-", "-".join(filter(None, parts)))
     return f"{readable[:120]}-{digest(parts)[:8]}"

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import yaml
 from pydantic import ValidationError
 
-from effrob.models.settings import KINDS
 from effrob.spec.errors import EffrobError, Problems, nearest
-from effrob.spec.models import ModelSpec
+from effrob.spec.models import KINDS, ModelSpec
 from effrob.spec.sheets import read_sheet
+from effrob.spec.yamlfile import parse_value
 
 _KEYS = tuple(key for key in ModelSpec.model_fields if key != "sheet")
 _COLUMNS = ("name", *_KEYS, "notes")
@@ -49,11 +48,7 @@ def sheet_rows(
 
 def _value(key: str, cell: str) -> object:
     if cell[0] in "[{":
-        try:
-            # Plain text keeps words such as `no` and `007` as typed, and pydantic reads numbers.
-            return yaml.load(cell, yaml.SafeLoader if key == "args" else yaml.BaseLoader)
-        except yaml.YAMLError:
-            raise EffrobError(f"{key}: {cell!r} is not a YAML list or mapping.") from None
+        return parse_value(key, cell)
     if key in _NUMBERS:
         return cell.replace(",", ".")
     return cell.casefold() if key in _WORDS else cell

@@ -7,11 +7,18 @@ from pydantic import Field, JsonValue, PositiveFloat, PositiveInt
 
 from effrob.spec.base import Frozen
 from effrob.spec.classes import ClassesSetting, ClassNamesSetting, ClassSpace, PromptsSetting
+from effrob.spec.groups import Label
 from effrob.spec.preprocessing import Geometry
 from effrob.spec.resources import Precision, Resources
+from effrob.spec.training import Training, TrainSpec
+
+KIND = object()
+"""Registers a key of `ModelSpec` as a kind of model.
+
+Its code is then found by name: models/KEY_library.py, and inference/KEY_adapter.py.
+"""
 
 Alpha = Annotated[float, Field(ge=0, le=1)]
-Library = Literal["timm", "open_clip"]
 CropMode = Literal["center", "squash", "border"]
 Interpolation = Literal["nearest", "bilinear", "bicubic", "box", "hamming", "lanczos"]
 
@@ -26,16 +33,16 @@ class WiseFtSpec(Frozen):
 
 
 class ModelSpec(Frozen):
-    """One entry under `models`. It has one of `timm`, `open_clip`, `factory` and `sheet`."""
+    """One entry under `models`. It has one key that names a kind of model, or `sheet`."""
 
-    timm: str | None = None
+    timm: Annotated[str | None, KIND] = None
     """A timm name with its tag, a pattern of such names, `hf-hub:REPO` or `local-dir:FOLDER`.
 
     With `checkpoint`, the architecture; a tag then only brings its preprocessing.
     """
-    open_clip: str | None = None
+    open_clip: Annotated[str | None, KIND] = None
     """An open_clip architecture, a pattern of them, `hf-hub:REPO` or `local-dir:FOLDER`."""
-    factory: str | None = None
+    factory: Annotated[str | None, KIND] = None
     """`module:function`, which returns a torch module from normalised images to logits."""
     sheet: Path | None = None
     """A CSV file with a model per row: `name` and any of these keys. Other keys are defaults."""
@@ -54,9 +61,13 @@ class ModelSpec(Frozen):
     """Interpolate between base weights and `checkpoint`."""
     args: dict[str, JsonValue] = {}
     """Keyword arguments for timm's or open_clip's `create_model`, or for the factory."""
+    train: TrainSpec | None = None
+    """Train models from this one, on fractions and mixtures of training sets."""
 
-    group: str | None = None
+    group: Label | None = None
     """What the model was trained on. Without it, the model is in the group `ungrouped`."""
+    family: Label | None = None
+    """Shared by models that are not independent, such as one run's checkpoints. Often inferred."""
     classes: ClassesSetting | None = None
     """What the outputs stand for, in order. Needed for timm checkpoints and factories."""
     prompts: PromptsSetting | None = None
@@ -87,12 +98,27 @@ class ModelSpec(Frozen):
     """Overrides `resources` for this model's jobs."""
 
     @property
-    def library(self) -> Library:
-        return "open_clip" if self.open_clip else "timm"
+    def kinds(self) -> list[str]:
+        return [kind for kind in KINDS if getattr(self, kind)]
+
+    @property
+    def kind(self) -> str:
+        return self.kinds[0]
 
     @property
     def identifier(self) -> str:
-        return self.timm or self.open_clip or self.factory or ""
+        """The name under the kind's key."""
+        name = getattr(self, self.kind)
+        return name if isinstance(name, str) else ""
+
+    @property
+    def full_name(self) -> str:
+        return " ".join(filter(None, (self.kind, self.identifier, self.pretrained)))
+
+    @property
+    def is_backbone(self) -> bool:
+        """Whether effrob trains a head of its own on this network."""
+        return self.train is not None and self.train.method is not None
 
     @property
     def folder(self) -> Path | None:
@@ -115,7 +141,12 @@ class ModelSpec(Frozen):
     @property
     def uses_published_weights(self) -> bool:
         """Whether the weights that the name gives are loaded, alone or as WiSE-FT's base."""
+        if self.train and self.train.from_scratch:
+            return False
         return self.checkpoint is None or (self.wise_ft is not None and self.wise_ft.base is None)
+
+
+KINDS = tuple(key for key, field in ModelSpec.model_fields.items() if KIND in field.metadata)
 
 
 class Origin(Frozen):
@@ -134,8 +165,8 @@ class Model(Frozen):
     """One model, after patterns, globs, sheets and alphas are expanded."""
 
     name: str
-    group: str
-    family: str | None = None
+    group: Label
+    family: Label | None = None
     """Shared by models that are not independent. Without it, the model is its own family."""
     order: float | None = None
     """Its place along its family's path: a WiSE-FT alpha, or an epoch."""
@@ -160,3 +191,7 @@ class Model(Frozen):
     """The model's own templates, each with `{}` for the class name."""
     files: dict[str, str] = {}
     """The SHA-256 of each local file that the model is made from, by path, as planned."""
+    assumptions: tuple[str, ...] = ()
+    """What the entry leaves open that can move the scores, with how to set it."""
+    training: Training | None = None
+    """Its part of a zoo, if effrob trains it."""

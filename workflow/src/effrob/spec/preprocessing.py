@@ -4,12 +4,14 @@ from typing import Literal
 
 from effrob.spec.base import Frozen
 
+Rules = Literal["timm", "open_clip", "transformers"]
+
 
 class Geometry(Frozen):
     """Everything that decides the uint8 pixels. Models that agree on it share cached images."""
 
-    library: Literal["timm", "open_clip"]
-    """Whose rules apply: timm converts to RGB before resizing, open_clip after."""
+    library: Rules
+    """Whose rules apply: open_clip converts to RGB last, and transformers rounds a crop down."""
     mode: Literal["shortest", "squash", "longest"]
     """Which side meets `resize`. timm's crop modes center, squash and border, in that order."""
     resize: tuple[int, int]

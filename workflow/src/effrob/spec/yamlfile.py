@@ -1,6 +1,7 @@
 """YAML (and so JSON) that users write."""
 
 import re
+import textwrap
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,16 @@ _SCALARS = {
 _Loader.yaml_implicit_resolvers = {
     None: [(_TAG + kind, re.compile(rf"(?:{form})\Z")) for kind, form in _SCALARS.items()]
 }
+
+
+def parse_value(key: str, text: str) -> Any:
+    """What `key: text` gives in a config."""
+    try:
+        return yaml.load(f"{key}:\n{textwrap.indent(text, ' ')}", _Loader)[key]
+    except (EffrobError, yaml.YAMLError):
+        raise EffrobError(
+            f"{key}: {text!r} is not a YAML list or mapping, with each key once."
+        ) from None
 
 
 def read_yaml(path: Path) -> Any:

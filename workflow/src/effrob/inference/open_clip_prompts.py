@@ -1,21 +1,17 @@
-"""Encoding prompts, with no work spent on padding or on a prefix that prompts share.
+"""Encoding open_clip's prompts, with no work spent on padding or on a prefix that prompts share.
 
 In a causal tower a token sees only what precedes it. So the padding after the pooled token changes
 nothing, and "a photo of a" is the same for every class. Such prompts are packed into rows that
 hold each shared prefix once, with a mask that lets a token see just its own prompt.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from open_clip import CLIP, CustomTextCLIP
 from open_clip.transformer import TextTransformer
-from torch.nn.functional import normalize
-from tqdm import tqdm
-
-from effrob.data.prompts import fill
 
 ROW_TOKENS = 128
 BATCH_TOKENS = {"cpu": 2048, "cuda": 16384}
@@ -30,22 +26,6 @@ class _Row:
     """For each node, the nodes from its prompt's start to itself."""
     ends: dict[int, int] = field(default_factory=dict)
     """For each prompt, its pooled node."""
-
-
-def class_features(
-    tower: Any, tokenizer: Any, templates: Sequence[str], words: Sequence[str], device: torch.device
-) -> torch.Tensor:
-    """A unit row per word, in fp32 on the CPU: the mean of its prompts' unit embeddings."""
-    total = torch.zeros(())
-    try:
-        tower.to(device)
-        with torch.no_grad(), torch.autocast(device.type, enabled=False):
-            for template in tqdm(templates, desc="prompts", leave=False, disable=None):
-                tokens = tokenizer([fill(template, word) for word in words])
-                total = total + normalize(encode(tower, tokens, device), dim=-1).cpu()
-    finally:
-        tower.to("cpu")
-    return normalize(total, dim=-1)
 
 
 def encode(tower: Any, tokens: torch.Tensor, device: torch.device) -> torch.Tensor:

@@ -8,49 +8,68 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 import torch
 
 from effrob.inference.checkpoints import Checkpoint, load_fully
+from effrob.inference.classifier import Backbone
 from effrob.inference.supervised import Supervised
 from effrob.inference.weights import load_weights
 from effrob.models.cards import Card, preprocessing
 from effrob.models.downloads import Download
-from effrob.models.factories import factory_file, split_factory
+from effrob.models.factory_library import factory_file, split_factory
 from effrob.spec.errors import EffrobError, nearest
 from effrob.spec.models import Model, ModelSpec
 from effrob.spec.preprocessing import Geometry
 from effrob.spec.provenance import Weights
 
 
-def load_factory(model: Model) -> Supervised:
-    spec = model.spec
-    inputs, outputs = preprocessing(Card(), spec), model.classes or ()
-    with _users_code(spec.identifier):
-        function = _function(spec.identifier)
-        network = _build(function, spec, seed=0)
-
-    def trained(checkpoint: Checkpoint) -> None:
-        load_fully(network, checkpoint.state, checkpoint.path)
-
-    def built() -> Weights:
-        weights = Weights(source=f"factory {spec.factory}", digest=_state_digest(network))
-        with _users_code(spec.identifier):
-            again = _build(function, spec, seed=1)
-        if _state_digest(again) != weights.digest:
-            raise EffrobError(
-                f"{spec.factory} returns other weights on each call, so some are random. "
-                "Load them all in the function, or give a `checkpoint`."
-            )
-        return weights
-
-    if spec.checkpoint is None:
-        weights = built()
-    else:
-        weights = load_weights(network, model, Download(), published=trained, trained=trained)
-    _check_outputs(network, spec.identifier, inputs.geometry, len(outputs))
+def classifier(model: Model, download: Download, cache: Path) -> Supervised:
+    inputs, outputs = preprocessing(Card(), model.spec), model.classes or ()
+    with _users_code(model.spec.identifier):
+        network, weights = _with_weights(model)
+        _check_outputs(network, model.spec.identifier, inputs.geometry, len(outputs))
     return Supervised(network, inputs, weights, outputs)
+
+
+def backbone(model: Model, download: Download, pretrained: bool) -> Backbone:
+    """The function's network has its head already."""
+    name, inputs = model.spec.identifier, preprocessing(Card(), model.spec)
+    with _users_code(name):
+        if pretrained:
+            network, weights = _with_weights(model)
+        else:
+            network, weights = _build(_function(name), model.spec), None
+
+    def with_head(classes: int) -> torch.nn.Module:
+        with _users_code(name):
+            _check_outputs(network, name, inputs.geometry, classes)
+        return network
+
+    return Backbone(network, inputs, weights, with_head)
+
+
+def _with_weights(model: Model) -> tuple[torch.nn.Module, Weights]:
+    spec, function = model.spec, _function(model.spec.identifier)
+
+    def seeded(seed: int) -> torch.nn.Module:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return _build(function, spec)
+
+    def trained(checkpoint: Checkpoint) -> torch.nn.Module:
+        load_fully(network := seeded(0), checkpoint.state, checkpoint.path)
+        return network
+
+    if spec.checkpoint:
+        return load_weights(model, Download(), published=trained, trained=trained)
+    weights = Weights(source=spec.full_name, digest=_state_digest(network := seeded(0)))
+    if _state_digest(seeded(1)) != weights.digest:
+        raise EffrobError(
+            f"{spec.factory} returns other weights on each call, so some are random. "
+            "Load them all in the function, or give a `checkpoint`."
+        )
+    return network, weights
 
 
 @contextmanager
@@ -58,16 +77,16 @@ def _users_code(factory: str) -> Iterator[None]:
     folders = [str(Path.cwd())]
     if split_factory(factory)[0].endswith(".py"):
         folders.insert(0, str(factory_file(factory).absolute().parent))
+    before = sys.path, sys.dont_write_bytecode
+    sys.path, sys.dont_write_bytecode = folders + sys.path, True
     try:
-        with (
-            patch.object(sys, "path", folders + sys.path),
-            patch.object(sys, "dont_write_bytecode", True),
-        ):
-            yield
+        yield
     except (EffrobError, MemoryError):
         raise
     except Exception as error:
         raise EffrobError(f"{factory} failed: {error!r}. Check the function and `args`.") from error
+    finally:
+        sys.path, sys.dont_write_bytecode = before
 
 
 def _function(factory: str) -> Any:
@@ -87,10 +106,8 @@ def _function(factory: str) -> Any:
     return found
 
 
-def _build(function: Any, spec: ModelSpec, seed: int) -> torch.nn.Module:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        network = function(**spec.args)
+def _build(function: Any, spec: ModelSpec) -> torch.nn.Module:
+    network = function(**spec.args)
     if not isinstance(network, torch.nn.Module):
         raise EffrobError(f"{spec.factory} returned a {type(network).__name__}. Return a module.")
     return network.cpu().float().eval()
@@ -106,7 +123,7 @@ def _state_digest(network: torch.nn.Module) -> str:
 
 
 def _check_outputs(network: torch.nn.Module, name: str, shape: Geometry, classes: int) -> None:
-    with _users_code(name), torch.no_grad():
+    with torch.no_grad():
         scores = network(torch.zeros(2, shape.channels, *shape.size))
     found = list(scores.shape) if isinstance(scores, torch.Tensor) else f"a {type(scores).__name__}"
     if found != [2, classes]:

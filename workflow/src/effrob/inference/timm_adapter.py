@@ -1,0 +1,148 @@
+"""timm classifiers and backbones, built from local files alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from torch.nn.modules.module import register_module_module_registration_hook
+
+from effrob.inference.checkpoints import Checkpoint, building, load_fully, refuse_partial
+from effrob.inference.classifier import Backbone
+from effrob.inference.supervised import Supervised, outputs_of
+from effrob.inference.trainer_args import check_timm_args
+from effrob.inference.weights import load_weights
+from effrob.models.cards import Card, Config, preprocessing
+from effrob.models.downloads import Download
+from effrob.models.timm_library import LIBRARY, pretrained_config, timm_card
+from effrob.spec.errors import EffrobError, nearest
+from effrob.spec.models import Model
+
+AS_PUBLISHED = {"fbnetc_100": {"bn_eps": 1e-3}}
+"""What timm changes in a network when it is asked for published weights."""
+
+
+def classifier(model: Model, download: Download, cache: Path) -> Supervised:
+    builder = _Builder(model, download)
+    outputs = outputs_of(model, builder.card)
+    if builder.args.setdefault("num_classes", len(outputs)) != len(outputs):
+        raise EffrobError(f"`classes` lists {len(outputs):,}, unlike `num_classes`. Remove that.")
+
+    def trained(checkpoint: Checkpoint) -> torch.nn.Module:
+        check_timm_args(
+            checkpoint, model.spec, builder.card, _trainer_card(checkpoint) or builder.card
+        )
+        load_fully(network := builder.new(), checkpoint.state, checkpoint.path)
+        return network
+
+    network, weights = load_weights(model, download, published=builder.published, trained=trained)
+    return Supervised(network.eval(), builder.inputs, weights, outputs)
+
+
+def backbone(model: Model, download: Download, pretrained: bool) -> Backbone:
+    """Its head is timm's own, so that plain timm loads what is trained."""
+    builder = _Builder(model, download)
+    network: Any
+
+    def trained(checkpoint: Checkpoint) -> torch.nn.Module:
+        network = builder.new()
+        network.reset_classifier(1)
+        head = set(network.state_dict())
+        network.reset_classifier(0)
+        head -= set(network.state_dict())
+        state = {key: value for key, value in checkpoint.state.items() if key not in head}
+        load_fully(network, state, checkpoint.path)
+        return network  # type: ignore[no-any-return]
+
+    def with_head(classes: int) -> Any:
+        network.reset_classifier(classes)
+        return network
+
+    if pretrained:
+        network, weights = load_weights(
+            model, download, published=builder.published, trained=trained
+        )
+    else:
+        network, weights = builder.new(random=True), None
+    network.reset_classifier(0)
+    return Backbone(network.eval(), builder.inputs, weights, with_head)
+
+
+def registry() -> dict[str, dict[str, Card]]:
+    cards: dict[str, dict[str, Card]] = {}
+    for name in (*timm.list_models(), *timm.list_pretrained()):
+        architecture, _, tag = name.partition(".")
+        cards.setdefault(architecture, {})[tag] = timm_card(_registered_config(name))
+    return cards
+
+
+class _Builder:
+    def __init__(self, model: Model, download: Download) -> None:
+        spec = self._spec = model.spec
+        if folder := spec.folder or download.folder:
+            saved = LIBRARY.layout.read_config(folder)
+            config, self.card = pretrained_config(saved), LIBRARY.folder_card(folder)
+            self._name, published = f"local-dir:{folder}", spec.uses_published_weights
+            architecture = saved["architecture"]
+        else:
+            config = _registered_config(spec.identifier)
+            self._name, self.card = spec.identifier, timm_card(config)
+            architecture, published = spec.identifier.partition(".")[0], "." in spec.identifier
+        self.inputs = preprocessing(self.card, spec)
+        self.args: dict[str, Any] = dict(AS_PUBLISHED.get(architecture, {}) if published else {})
+        self.args |= spec.args
+        if config.get("fixed_input_size") and self.inputs.geometry.size != self.card.size:
+            self.args.setdefault("img_size", self.inputs.geometry.size)
+
+    def new(self, *, random: bool = False) -> Any:
+        with building(self._spec.identifier, random=random):
+            return timm.create_model(self._name, **self.args)
+
+    def published(self, checkpoint: Checkpoint) -> torch.nn.Module:
+        """timm converts and resizes them, but for some architectures tolerates missing ones."""
+        source = {"state_dict": checkpoint.state, "source": None}
+        with building(self._spec.identifier), _refusing_missing_weights(checkpoint.path):
+            network: torch.nn.Module = timm.create_model(
+                self._name, pretrained=True, pretrained_cfg_overlay=source, **self.args
+            )
+        return network
+
+
+@contextmanager
+def _refusing_missing_weights(path: Path) -> Iterator[None]:
+    """Watch the loading of each network that is built meanwhile."""
+    hooks, missing = {}, set()
+
+    def watch(parent: torch.nn.Module, *_: object) -> None:
+        if id(parent) not in hooks:
+            hooks[id(parent)] = parent.register_load_state_dict_post_hook(
+                lambda _, result: missing.update(result.missing_keys)
+            )
+
+    try:
+        with register_module_module_registration_hook(watch):
+            yield
+    finally:
+        for hook in hooks.values():
+            hook.remove()
+        refuse_partial(path, sorted(missing), ())
+
+
+def _registered_config(name: str) -> Config:
+    if not timm.is_model(name):
+        raise EffrobError(f"timm has no model '{name}'. {nearest(name, timm.list_models())}")
+    try:
+        config = timm.get_pretrained_cfg(name)
+    except RuntimeError as error:
+        raise EffrobError(f"{error} Check the tag.") from None
+    return vars(config) if config else {}
+
+
+def _trainer_card(checkpoint: Checkpoint) -> Card | None:
+    """The card that timm's trainer took its defaults from."""
+    try:
+        return timm_card(_registered_config(str(checkpoint.trainer_args.get("model"))))
+    except EffrobError:
+        return None

@@ -1,0 +1,89 @@
+"""What planning asks of a kind of model. Each kind answers in its own KEY_library.py."""
+
+import importlib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from effrob.models.cards import Card
+from effrob.spec.classes import ClassSpace
+from effrob.spec.models import Model, ModelSpec, Origin
+from effrob.spec.testsets import TestSet
+
+if TYPE_CHECKING:
+    from effrob.models.catalogue import Catalogues
+    from effrob.models.hub import Hub
+
+NETWORK_KEYS = frozenset(
+    {"checkpoint", "exclude", "ema", "wise_ft", "args", "train"}
+    | {"image_size", "crop_mode", "interpolation", "mean", "std"}
+    | {"precision", "batch_size", "resources"}
+)
+"""The settings that every model takes that effrob runs itself."""
+
+
+class Library:
+    """Imports no torch. The defaults suit a model that needs no download."""
+
+    distribution = ""
+    """The package that runs the models. Shards record its version."""
+    takes: frozenset[str] = frozenset()
+    """The settings that apply, besides `group` and `family`. Any other is refused."""
+    instead: Mapping[str, str] = {}
+    """What to do in place of a setting that does not apply."""
+
+    def check(self, spec: ModelSpec) -> None:
+        """Refuse settings that do not go together. `spec` may still have a pattern."""
+
+    def spelled_out(self, spec: ModelSpec) -> ModelSpec:
+        """The entry with a name in its full form."""
+        return spec
+
+    def card(self, spec: ModelSpec, catalogues: "Catalogues") -> Card | None:
+        """What is known before the model is fetched or loaded."""
+        return None
+
+    def check_card(self, card: Card, spec: ModelSpec, classes: ClassSpace | None) -> None:
+        """Refuse a model that cannot classify, or not into `classes`."""
+
+    def parts(self, spec: ModelSpec) -> dict[str, Path]:
+        """By their role, the local files that decide all its scores, but for checkpoints."""
+        return {}
+
+    def side_files(self, spec: ModelSpec) -> list[Path]:
+        """The local files that only `pair_digest` or the prompts cover."""
+        return [Path(words)] if (words := spec.class_names_file) else []
+
+    def digest_settings(self, spec: ModelSpec, card: Card | None) -> dict[str, Any]:
+        """What stands for the kind's key in the digest. It should hold no path."""
+        return {spec.kind: "local-dir:" if spec.folder else spec.identifier}
+
+    def origin(self, spec: ModelSpec, card: Card | None) -> Origin | None:
+        """What must be fetched: empty for nothing, or None if only the fetch can tell."""
+        return Origin()
+
+    def download(self, spec: ModelSpec, origin: Origin | None, hub: "Hub") -> None:
+        """Ask `hub` for each file that loading will read."""
+
+    def is_zero_shot(self, model: Model) -> bool:
+        """Whether prompts can change its scores."""
+        return False
+
+    def pair_digest(self, model: Model, testset: TestSet) -> str:
+        """What else decides the scores on this test set alone."""
+        return ""
+
+    def pair_problems(self, model: Model, testset: TestSet) -> list[str] | None:
+        """The refusals for a pair, or None for the usual checks of classes and prompts."""
+        return None
+
+
+def library_of(spec: ModelSpec) -> Library:
+    return library_named(spec.kind)
+
+
+@cache
+def library_named(kind: str) -> Library:
+    library: Library = importlib.import_module(f"effrob.models.{kind}_library").LIBRARY
+    return library
