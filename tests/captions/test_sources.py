@@ -163,7 +163,7 @@ def test_a_missing_column_lists_those_found(label, tmp_path, name):
         ("a.csv", b"url,text\n", "No row names exactly one class"),
         ("a.csv", b"url,text\n" + b"x" * 1_000_001, "line 2: longer than the limit"),
         ("a.parquet", b"PAR1", "not a whole Parquet file"),
-        ("a.tar", b"<html>", "not a plain tar"),
+        ("a.tar", b"<html>", "cut short or damaged"),
     ],
     ids=range(7),
 )

@@ -9,6 +9,7 @@ from effrob.data.index import ensure_index
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import FileMemo
 from effrob.spec.testsets import TestSetSpec
+from support import testsets as ts
 from support.captions import jpeg, rows_of, url, write_download, write_laion
 
 TENCH, TIGER = 0, 292
@@ -25,7 +26,9 @@ def download(folder, texts=TEXTS, layout="webdataset"):
 
 
 @pytest.fixture
-def plan(tmp_path):
+def plan(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def plan(path, captions=SETTINGS, **keys):
         spec = TestSetSpec(path=path, captions=captions, **keys)
         return spec, planned(spec, tmp_path / "labels", FileMemo(tmp_path / "memo.json"))
@@ -43,7 +46,7 @@ def test_the_planned_test_set_is_the_one_that_the_job_makes(plan, tmp_path, layo
 
     run(spec, before, workers=1)
     after = plan(source)[1]
-    assert after.model_copy(update={"counts": ()}) == before
+    assert after.model_copy(update={"counts": (), "decode_ms": 0}) == before
     assert {i: n for i, n in enumerate(after.counts) if n} == {TENCH: 4, TIGER: 4}
     labels = read_labels(before)[1]
     widths = {row: load().width for row, load in open_images(before)}
@@ -64,6 +67,23 @@ def test_the_digest_follows_the_recipe_and_not_the_paths(plan, tmp_path, layout)
     others += [plan(source, classes="imagenet-r"), plan(source, limit=2)]
     others.append(plan(download(tmp_path / "other", [*TEXTS[:-1], "else"], layout)))
     assert len({first, *(testset.digest for _, testset in others)}) == len(others) + 1
+
+
+@pytest.mark.slow
+def test_a_damaged_product_is_labelled_again_or_reads_as_it_did(plan, tmp_path):
+    source, settings = download(tmp_path / "images"), {"classes": ["tench", "tiger"]}
+    spec, testset = plan(source, **settings)
+    run(spec, testset, workers=1)
+    true = ts.read_back(testset)
+    for file in (testset.spec.path, testset.index):
+        whole, outcomes = file.read_bytes(), []
+        for content in ts.damaged(whole, flips=60):
+            ts.replace(file, content)
+            outcomes.append(plan(source, **settings)[1].counts)
+            assert not outcomes[-1] or ts.read_back(testset) == true
+        assert outcomes[:3] == [()] * 3
+        assert set(outcomes) == {(), (4, 4)}
+        ts.replace(file, whole)
 
 
 def test_the_job_refuses_what_changed_after_planning(plan, tmp_path):

@@ -133,6 +133,9 @@ LAYOUTS = [
     ("cifar-10", CIFAR, lambda p: ts.write_folder(p, BINARY_BATCHES)),
     ("cifar-10", CIFAR, lambda p: ts.write_tar(p / "cifar-10-python.tar.gz", PYTHON_BATCHES, "gz")),
     ("cifar-10", CIFAR, lambda p: ts.write_hugging_face(p, CIFAR, CIFAR_10, "test", "img", 1)),
+    ("cifar-10-train", OTHER, lambda p: ts.write_folder(p, BINARY_BATCHES)),
+    ("cinic-10-train", OTHER, lambda p: ts.write_folder(p, cinic_files())),
+    ("imagenet-train", IMAGENET[:1], val_folders),
     ("cifar-10.1", CIFAR, cifar_10_1),
     ("cifar-10.1-v4", OTHER, cifar_10_1),
     ("cifar-10.2", CIFAR, cifar_10_2),
@@ -158,6 +161,18 @@ def test_a_miniature_in_its_real_layout(tmp_path, data, preset, samples, write):
     assert f"A subset: {len(samples)} of {known.title}'s {whole:,} images." in testset.notes
     assert testset.citation == known.citation
     assert len(testset.prompts) == (18 if known.classes == "cifar-10" else 80)
+
+
+def test_under_trainsets_cifar_is_its_five_training_batches(tmp_path, data, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    batches = {f"c/data_batch_{n + 1}": ts.cifar_pickle(OTHER[n::5]) for n in range(5)}
+    files = batches | {"c/test_batch": ts.cifar_pickle(CIFAR)}
+    for path in (ts.write_folder(data, files), ts.write_tar(tmp_path / "c.tar.gz", files, "gz")):
+        for settings in ({"preset": "cifar-10", "subset": True}, {"classes": "cifar-10"}):
+            entries = {"cifar": {"path": path, **settings}}
+            sets = ts.image_sets(trainsets=entries, testsets=entries)
+            assert ts.read_back(sets.trainset("cifar")) == ts.expected(OTHER)
+            assert ts.read_back(sets.testset("cifar")) == ts.expected(CIFAR)
 
 
 def test_every_preset_has_a_miniature():
@@ -293,7 +308,7 @@ def test_objectnet_is_mapped_and_loses_its_border(tmp_path, data, inside):
     settings = {"path": data / inside, "preset": "objectnet"}
     if inside == "shards":
         ts.write_clip_benchmark(data / inside, samples[:2], ["banana", "chair"], shards=2)
-        with pytest.raises(EffrobError, match="name the folder with `mappings:`"):
+        with pytest.raises(EffrobError, match=r"download the four files at https.*`mappings:`"):
             ts.index(tmp_path, **settings)
         settings["mappings"] = mappings
     with pytest.raises(EffrobError, match="holds 2 images, but ObjectNet has 18,574"):

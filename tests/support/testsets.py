@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import pickle
+import random
 import struct
 import tarfile
 import zipfile
@@ -71,6 +72,21 @@ def read_back(testset):
 
 def expected(samples):
     return sorted((sample.name, sample.pixels.tobytes()) for sample in samples)
+
+
+def damaged(content, flips):
+    """The content empty, cut, and with each of some seeded bits flipped."""
+    yield from (b"", content[: len(content) // 2], content[:-1])
+    for bit in random.Random(0).sample(range(8 * len(content)), flips):
+        flipped = bytearray(content)
+        flipped[bit // 8] ^= 1 << bit % 8
+        yield bytes(flipped)
+
+
+def replace(path, content):
+    """As a new file, since writes within one tick of the clock have the same times."""
+    path.with_name("new").write_bytes(content)
+    path.with_name("new").replace(path)
 
 
 def class_tree(samples, prefix="", numbered=False):
@@ -142,6 +158,33 @@ def write_hugging_face(path, samples, class_names, split="validation", column="i
         file = path / f"data/{split}-{number:05}-of-{shards:05}.parquet"
         pq.write_table(table, file, row_group_size=max(2, len(rows) // 3))
     return path
+
+
+def write_arrow(path, samples, class_names, shards=2, **columns):
+    """As `Dataset.save_to_disk` writes it."""
+    path.mkdir(parents=True, exist_ok=True)
+    features = {"label": {"names": list(class_names), "_type": "ClassLabel"}}
+    (path / "dataset_info.json").write_text(json.dumps({"features": features}))
+    images = [{"bytes": sample.content, "path": None} for sample in samples]
+    table = pa.table({"image": images, "label": [sample.label for sample in samples], **columns})
+    for number, rows in enumerate(np.array_split(range(len(samples)), shards)):
+        file = path / f"data-{number:05}-of-{shards:05}.arrow"
+        with pa.ipc.new_stream(str(file), table.schema) as writer:
+            writer.write_table(table.take(rows), max_chunksize=3)
+    return path
+
+
+def write_list(path, samples):
+    files = {f"images/{i}{sample.suffix}": sample.content for i, sample in enumerate(samples)}
+    write_folder(path.parent, files)
+    path.write_text("".join(f"{n} {s.label}\n" for n, s in zip(files, samples, strict=True)))
+    return path
+
+
+def write_imagefolder(path, samples):
+    files = {f"{i}{sample.suffix}": sample.content for i, sample in enumerate(samples)}
+    rows = ({"file_name": n, "label": s.name} for n, s in zip(files, samples, strict=True))
+    return write_folder(path, files | {"metadata.jsonl": "\n".join(map(json.dumps, rows)).encode()})
 
 
 def write_caption_parquet(path, samples):
@@ -257,6 +300,9 @@ FORMATS = {
     "CLIP_benchmark": write_clip_benchmark,
     "timm shards": lambda p, s, c: write_timm_shards(p, s),
     "Hugging Face": write_hugging_face,
+    "Arrow": write_arrow,
+    "image folder": lambda p, s, c: write_imagefolder(p, s),
+    "list": lambda p, s, c: write_list(p / "set.txt", s),
     "caption Parquet": lambda p, s, c: write_caption_parquet(p / "set.parquet", s),
     "CSV manifest": lambda p, s, c: write_manifest(p / "set.csv", s),
     "Parquet manifest": lambda p, s, c: write_manifest(p / "set.parquet", s),

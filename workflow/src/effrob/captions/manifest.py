@@ -60,7 +60,7 @@ def read_manifest(path: Path) -> Manifest:
     require(path)
     remedy = "Name the file that `effrob label` wrote and img2dataset downloaded."
     try:
-        with pq.ParquetFile(path) as file:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
             header, metadata = file.schema_arrow.names, file.schema_arrow.metadata or {}
             if missing := [name for name in COLUMNS if name not in header]:
                 raise EffrobError(
@@ -70,10 +70,13 @@ def read_manifest(path: Path) -> Manifest:
             if json.loads(metadata.get(FORMAT_KEY, b"1")) > FORMAT:
                 raise EffrobError(f"{path} was written by a newer effrob. Upgrade to read it.")
             table = file.read([name for name in (*COLUMNS, "spare") if name in header])
-    except (pa.ArrowException, OSError) as error:
-        raise EffrobError(f"{path} is not a Parquet manifest ({error}). {remedy}") from None
+        rows = sorted(table.to_pylist(), key=lambda row: bool(row.get("spare")))
+        recipe = metadata.get(RECIPE_KEY, b"").decode()
+    except (pa.ArrowException, OSError, ValueError, TypeError) as error:
+        raise EffrobError(
+            f"{path} is damaged, or is not a Parquet manifest ({error}). {remedy}"
+        ) from None
 
-    rows = sorted(table.to_pylist(), key=lambda row: bool(row.get("spare")))
     if not rows or any(not row["url"] or row["label"] is None for row in rows):
         raise EffrobError(f"{path} is empty, or has rows without a URL or a label. {remedy}")
     if repeated := [url for url, n in Counter(row["url"] for row in rows).items() if n > 1]:
@@ -87,6 +90,5 @@ def read_manifest(path: Path) -> Manifest:
     sizes = Counter(str(row["label"]) for row in rows if not row.get("spare"))
     if not sizes:
         raise EffrobError(f"{path} holds only spares. {remedy}")
-    recipe = metadata.get(RECIPE_KEY, b"").decode()
     smallest = min(Counter(entry.label for entry in entries.values()).values())
     return Manifest(tuple(classes), entries, max(sizes.values()), smallest, recipe)

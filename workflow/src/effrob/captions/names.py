@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from effrob.captions.matching import Names, owners, plain
-from effrob.data.class_spaces import as_names, read_entries, resolve_classes, setting_file
+from effrob.data.class_files import read_class_file
+from effrob.data.class_spaces import resolve_classes, setting_file
 from effrob.data.imagenet import clip_names, is_wnid, lemmas
 from effrob.spec.classes import ClassesSetting, ClassSpace, ImageClass
 from effrob.spec.errors import EffrobError, nearest, some
@@ -87,15 +88,11 @@ def _read_names(path: Path) -> dict[str, list[str]]:
                 raise EffrobError(f"{path}, line {line}: give both a label and a name.")
             listed.setdefault(cells[label_at], []).append(cells[name_at])
     else:
-        entries = read_entries(path)
-        try:
-            if isinstance(entries, dict):
-                for key, names in entries.items():
-                    listed[key] = as_names([names] if isinstance(names, str) else names)
-            else:
-                listed = {name: [name] for name in as_names(entries)}
-        except EffrobError as error:
-            raise EffrobError(f"{path}: {error}") from None
+        file = read_class_file(path)
+        if file.words and not file.is_numbered:
+            listed = {key: [words] for key, words in file.words.items()}
+        else:
+            listed = file.members or {name: [name] for name in file.names}
         if bare := [key for key, names in listed.items() if any(map(is_wnid, names))]:
             raise EffrobError(
                 f"{path} has wnids where names belong, under {some(bare)}. "

@@ -15,7 +15,7 @@ from effrob.captions.recipe import Labelled
 from effrob.captions.rows import Location, Malformed, Reason
 from effrob.captions.samples import read_bytes
 from effrob.data.class_spaces import prompt_name
-from effrob.data.formats.parquet import NOTES_KEY
+from effrob.data.formats.embedded import NOTES_KEY
 from effrob.spec.errors import some
 from effrob.spec.files import atomic, write_text
 from effrob.spec.sheets import write_csv
@@ -107,9 +107,10 @@ def _write_labels(result: Labelled, path: Path) -> None:
         },
     )
     if not result.has_images:
-        pq.write_table(table.append_column("spare", rows["spare"]), path)
+        pq.write_table(table.append_column("spare", rows["spare"]), path, write_page_checksum=True)
         return
-    with pq.ParquetWriter(path, table.schema.append(pa.field("image", IMAGE))) as writer:
+    schema = table.schema.append(pa.field("image", IMAGE))
+    with pq.ParquetWriter(path, schema, write_page_checksum=True) as writer:
         for start in range(0, table.num_rows, IMAGES_PER_ROW_GROUP):
             places = rows.slice(start, IMAGES_PER_ROW_GROUP).select(Location._fields).to_pylist()
             images = pa.array([{"bytes": read_bytes(Location(**at))} for at in places], IMAGE)

@@ -1,7 +1,6 @@
 """img2dataset's output: samples of `<key>.jpg`, `.txt` and `.json`, in tars or in folders."""
 
 import json
-import tarfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
@@ -13,6 +12,7 @@ from effrob.captions.columns import ID_TITLES
 from effrob.captions.lines import is_utf8
 from effrob.captions.rows import Location, Reason, Rows, Tally
 from effrob.data.decode import open_header
+from effrob.data.formats.archives import is_compressed, walk_tar
 from effrob.spec.errors import EffrobError
 
 IMAGE_KINDS = ("jpg", "jpeg", "png", "webp")
@@ -51,20 +51,11 @@ def read_folder(folder: Path, files: list[Path]) -> Rows:
 
 
 def _members(path: Path) -> Iterator[tuple[str, Location]]:
-    try:
-        with path.open("rb") as file, tarfile.open(fileobj=file, mode="r:") as tar:
-            for member in tar:
-                if member.isfile():
-                    yield member.name, Location(str(path), member.offset_data, member.size)
-            # tarfile stops quietly at a cut or damaged header.
-            file.seek(tar.offset)
-            if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-                raise tarfile.ReadError("no end marker")
-    except tarfile.TarError as error:
-        raise EffrobError(
-            f"{path} is cut short, or is not a plain tar ({error}). "
-            "Let img2dataset finish, or remove this shard."
-        ) from None
+    if is_compressed(path):
+        raise EffrobError(f"{path} is not a plain tar, as img2dataset's are. Decompress it.")
+    for member, _ in walk_tar(path):
+        if member.isfile():
+            yield member.name, Location(str(path), member.offset_data, member.size)
 
 
 def _samples(source: Path, members: Iterable[tuple[str, Location]]) -> Rows:

@@ -1,8 +1,7 @@
 """Labelling as a workflow step: planning names the result by its recipe, and a job makes it."""
 
-import json
 import shutil
-import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from effrob.captions.names import default_classes
@@ -10,49 +9,50 @@ from effrob.captions.recipe import Recipe, label_source, make_recipe
 from effrob.captions.source_files import Source, find_source
 from effrob.data.class_spaces import resolve_classes
 from effrob.data.index import declared, ensure_index
+from effrob.data.indexfile import read_index
+from effrob.spec import paths
 from effrob.spec.captions import CaptionsSpec
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.files import PARTIAL_SUFFIX, FileMemo, atomic, digest, signature, write_text
+from effrob.spec.files import FileMemo, atomic, digest
 from effrob.spec.testsets import TestSet, TestSetSpec
 
 LABELLING_VERSION = 1
 """Raise it when the same source and settings would give other images or labels."""
 
-LABELS, COUNTS, INDEX = "labels.parquet", "counts.json", "index.parquet"
-SOURCE_DIGESTS = "sources.json"
-"""Planning's digests of the sources, so that the job need not read every byte again."""
+LABELS, INDEX = "labels.parquet", "index.parquet"
 _FOR_LABELLED_SETS = ("preset", "labels", "label_column", "split", "mappings")
 
 
 def planned(spec: TestSetSpec, folder: Path, memo: FileMemo) -> TestSet:
     """The test set that `run` makes. Its counts are empty until then."""
     source, recipe, labelled = resolved(spec)
-    for_the_job = FileMemo(folder / SOURCE_DIGESTS)
-    for file in source.files:
-        if for_the_job.get(file, current := signature(file)) is None:
-            for_the_job.put(file, current, memo.file_digest(file))
-    for_the_job.save()
-
-    key = _digest(source, recipe, labelled, for_the_job)
+    key = _digest(source, recipe, labelled, memo)
     home = folder / key[:24]
-    is_done = all((home / name).exists() for name in (LABELS, COUNTS, INDEX))
     classes, prompts = declared(labelled)
-    return TestSet(
+    testset = TestSet(
         spec=labelled.model_copy(update={"path": home / LABELS}),
         index=home / INDEX,
         digest=key,
         classes=classes,
-        counts=json.loads((home / COUNTS).read_bytes()) if is_done else (),
+        counts=(),
         prompts=prompts,
         notes=(*recipe.notes, *_changes_after_labelling(spec)),
     )
+    # The job's two files vouch for each other. If either is missing or damaged, it runs again.
+    with suppress(EffrobError):
+        stored = read_index(testset.index)
+        indexed = ensure_index(testset.spec, paths.INDEXES)
+        if stored.name == indexed.index.stem:
+            update = {"counts": indexed.counts, "decode_ms": indexed.decode_ms}
+            return testset.model_copy(update=update)
+    return testset
 
 
 def run(spec: TestSetSpec, testset: TestSet, workers: int) -> None:
     from effrob.captions.outputs import Outputs, summary, write_outputs
 
     home = testset.index.parent
-    memo = FileMemo(home.parent / SOURCE_DIGESTS)
+    memo = FileMemo(paths.FILE_DIGESTS)  # planning's, so that no byte is read again
 
     def as_planned() -> tuple[Source, Recipe]:
         source, recipe, labelled = resolved(spec)
@@ -68,11 +68,8 @@ def run(spec: TestSetSpec, testset: TestSet, workers: int) -> None:
     testset.index.unlink(missing_ok=True)
     write_outputs(result, outputs)
     as_planned()
-    with tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", home) as scratch:
-        indexed = ensure_index(testset.spec, Path(scratch))
-        write_text(home / COUNTS, json.dumps(indexed.counts))
-        with atomic(testset.index) as index:
-            shutil.copyfile(indexed.index, index)
+    with atomic(testset.index) as index:  # jobs were planned with this name, before its content
+        shutil.copyfile(ensure_index(testset.spec, paths.INDEXES).index, index)
     print(summary(result, outputs))
 
 

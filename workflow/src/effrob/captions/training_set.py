@@ -15,8 +15,8 @@ from effrob.captions.samples import read_bytes
 from effrob.captions.scan import image_hash
 from effrob.captions.step import recipe_digest, resolved
 from effrob.data.decode import content_digest
+from effrob.data.formats.label_tables import reading
 from effrob.data.formats.listing import Entry, Listing, Place
-from effrob.data.formats.parquet import reading
 from effrob.data.index import Reader, ensure_index
 from effrob.spec.captions import CaptionsSpec
 from effrob.spec.errors import EffrobError

@@ -2,12 +2,11 @@
 
 from functools import partial
 
-from effrob.data.decode import content_digest, open_header
+from effrob.data.decode import content_digest, cost_ms, open_header
 from effrob.data.formats.content import fetch
 from effrob.data.formats.listing import Listing, Load, Place, Source
 from effrob.data.index_memo import Built, signatures
 from effrob.data.indexfile import NO_IMAGE, Index, relative
-from effrob.data.labelling import Labelling
 from effrob.data.selection import select
 from effrob.data.threads import attempt_all
 from effrob.spec.errors import EffrobError
@@ -15,38 +14,37 @@ from effrob.spec.errors import EffrobError
 _MOST_PROBLEMS = 20
 
 
-def build_index(
-    source: Source, listing: Listing, labelling: Labelling, *, keep_captions: bool
-) -> Built:
+def build_index(source: Source, listing: Listing) -> Built:
     watched = signatures(str(file.absolute()) for file in listing.watched)
-    chosen, notes = select(source, listing, labelling)
+    chosen, notes = select(source, listing)
     usual_border = source.preset.border if source.preset else 0
     border = usual_border if source.spec.border is None else source.spec.border
     if border != usual_border:
         notes.append(f"A border of {border} pixels is cut from each image.")
     ids, labels, places, captions = map(list, zip(*chosen, strict=True))
+    digests, decode_ms = [NO_IMAGE] * len(ids), 0.0
     if source.spec.images:
-        digests = _digests(places, border, f"Indexing {source.path.name}")
-    else:
-        digests = [NO_IMAGE] * len(ids)
-    if not (keep_captions and any(captions)):
+        digests, decode_ms = _inspect(places, border, f"Indexing {source.path.name}")
+    if not (source.is_training and any(captions)):
         captions = []
     index = Index(ids, labels, digests, relative(places, source.path), border, captions)
-    return Built(index, notes, watched)
+    return Built(index, notes, watched, decode_ms)
 
 
-def _digests(places: list[Place], border: int, title: str) -> list[bytes]:
-    def inspect(row: int, load: Load) -> bytes:
+def _inspect(places: list[Place], border: int, title: str) -> tuple[list[bytes], float]:
+    """Each image's digest, and the mean cost of decoding one."""
+
+    def inspect(row: int, load: Load) -> tuple[bytes, float]:
         payload = load()
-        open_header(payload, places[row], border)
-        return content_digest(payload)
+        return content_digest(payload), cost_ms(open_header(payload, places[row], border), payload)
 
-    digests = [b""] * len(places)
+    digests, total_ms = [b""] * len(places), 0.0
     problems: list[str] = []
     tasks = ((row, partial(inspect, row, load)) for row, load in fetch(places))
     for row, outcome in attempt_all(tasks, len(places), title):
-        if isinstance(outcome, bytes):
-            digests[row] = outcome
+        if not isinstance(outcome, EffrobError):
+            digests[row] = outcome[0]
+            total_ms += outcome[1]
         elif len(problems) < _MOST_PROBLEMS:
             problems.append(str(outcome))
         else:
@@ -54,4 +52,4 @@ def _digests(places: list[Place], border: int, title: str) -> list[bytes]:
             break
     if problems:
         raise EffrobError("\n".join(problems))
-    return digests
+    return digests, round(total_ms / len(places), 3)

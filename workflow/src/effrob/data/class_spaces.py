@@ -1,16 +1,15 @@
 """Turning `classes` settings into class spaces, and matching one space to another."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from effrob.data.class_files import read_class_file
 from effrob.data.imagenet import SUBSETS, clip_names, is_wnid, lemmas, wnids
 from effrob.spec.classes import ClassesSetting, ClassSpace, ImageClass
 from effrob.spec.errors import EffrobError, nearest, some
-from effrob.spec.files import read_text, require
-from effrob.spec.yamlfile import read_yaml
+from effrob.spec.files import require
 
 CIFAR_10 = (
     "airplane",
@@ -74,46 +73,15 @@ def setting_file(setting: str, built_in: Iterable[str]) -> Path:
     return path
 
 
-def read_entries(path: Path) -> object:
-    """A JSON or YAML file's content, or else a text file's lines that are not blank."""
-    if path.suffix.lower() == ".json":
-        try:
-            return json.loads(read_text(path), object_pairs_hook=_without_repeats)
-        except ValueError as error:
-            raise EffrobError(f"{path} is not valid JSON: {error}.") from None
-    if path.suffix.lower() in (".yaml", ".yml"):
-        return read_yaml(path)
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        raise EffrobError(f"{path} is a table. Give JSON, YAML, or a .txt with an entry per line.")
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
-
-
-def as_names(entries: object) -> list[str]:
-    if not isinstance(entries, list):
-        raise EffrobError(f"Expected a list of names, but found {entries!r:.80}.")
-    for entry in entries:
-        if type(entry) not in (str, int) or not str(entry).strip():
-            raise EffrobError(f"Expected a name, but found {entry!r:.80}. Put names in quotes.")
-    return [str(entry).strip() for entry in entries]
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
-        raise ValueError(f"duplicate key {some(repeated)}")
-    return dict(pairs)
-
-
 @cache
 def _built_in(name: str) -> ClassSpace:
     return _space(CIFAR_10 if name == "cifar-10" else wnids(name))
 
 
 def _space_in_file(path: Path) -> ClassSpace:
-    entries = read_entries(path)
+    listed = read_class_file(path)
     try:
-        if not isinstance(entries, dict):
-            return _space(as_names(entries))
-        return _space({name: as_names(members) for name, members in entries.items()})
+        return _space(listed.members or listed.names)
     except EffrobError as error:
         raise EffrobError(f"{path}: {error}") from None
 

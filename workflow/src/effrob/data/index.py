@@ -33,7 +33,7 @@ class Reader(NamedTuple):
 
 def declared(spec: TestSetSpec) -> tuple[ClassSpace, tuple[str, ...]]:
     """The classes and prompts, without looking at the images."""
-    preset = find_preset(spec.preset) if spec.preset else None
+    preset = _preset(spec)
     return _worded(spec, preset, labelling(spec, preset))
 
 
@@ -42,19 +42,19 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
 
     This is the whole set: `holdout` and `without` are applied to it afterwards.
     """
-    preset = find_preset(spec.preset) if spec.preset else None
+    spec = _for_its_purpose(spec)
+    preset = _preset(spec)
     require(spec.path.expanduser())
     labels = labelling(spec, preset)
     classes, prompts = _worded(spec, preset, labels)
     source = _source(spec, preset, labels)
-    is_training = isinstance(spec, TrainSetSpec)
 
     def build() -> Built:
         from effrob.data.build import build_index
         from effrob.data.formats.detect import list_images
 
         listing = (reader.list_images if reader else list_images)(source)
-        return build_index(source, listing, labels, keep_captions=is_training)
+        return build_index(source, listing)
 
     settings = spec.model_dump(exclude={"prompts", "class_names", "holdout", "without"})
     spaces = [[(c.name, c.members) for c in space] for space in (labels.stored, labels.classes)]
@@ -63,7 +63,14 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
         # Both as typed and as links lead: labels are looked for around the one, read in the other.
         [str(source.root), str(source.root.resolve())],
         spec.labels and str(spec.labels.expanduser().absolute()),
-        [settings, preset, spaces, sorted(labels.foreign), is_training, reader and reader.key],
+        [
+            settings,
+            preset,
+            spaces,
+            sorted(labels.foreign),
+            source.is_training,
+            reader and reader.key,
+        ],
     ]
     found = remembered(folder, key, source.files, classes, build)
     notes = found.notes
@@ -79,7 +86,30 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
         prompts=prompts,
         citation=preset.citation if preset else "",
         notes=notes,
+        decode_ms=found.decode_ms,
     )
+
+
+def source_ids(spec: TestSetSpec) -> set[str]:
+    """Every id in the source's split, before any image is left out. It is listed afresh."""
+    from effrob.data.formats.detect import list_images
+
+    preset = _preset(spec)
+    return {
+        entry.id for entry in list_images(_source(spec, preset, labelling(spec, preset))).entries
+    }
+
+
+def _preset(spec: TestSetSpec) -> Preset | None:
+    return find_preset(spec.preset) if spec.preset else None
+
+
+def _for_its_purpose(spec: TestSetSpec) -> TestSetSpec:
+    """Under `trainsets`, a dataset's name stands for its training split."""
+    preset = _preset(spec)
+    if preset and preset.training and isinstance(spec, TrainSetSpec) and spec.split != "test":
+        return spec.model_copy(update={"preset": preset.training})
+    return spec
 
 
 def _worded(
@@ -94,5 +124,4 @@ def _source(spec: TestSetSpec, preset: Preset | None, labels: Labelling) -> Sour
     # Narrowing first keeps a neighbouring train folder of a million files out of the walk.
     inside = [spec.split] if spec.split else preset.inside if preset else []
     root = next((path / name for name in inside if (path / name).exists()), path)
-    keys = {key for image_class in labels.stored for key in image_class.keys} | labels.foreign
-    return Source(spec, preset, path, root, walk(root), frozenset(map(str.casefold, keys)))
+    return Source(spec, preset, path, root, walk(root), labels)

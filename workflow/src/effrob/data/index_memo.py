@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from effrob.spec.base import Frozen
 from effrob.spec.classes import ClassSpace
-from effrob.spec.files import digest, file_digest, signature, write_text
+from effrob.spec.files import digest, file_digest, read_record, signature, write_record
 
 if TYPE_CHECKING:
     from effrob.data.indexfile import Index
@@ -19,6 +19,7 @@ class Built(NamedTuple):
     notes: Sequence[str]
     watched: dict[str, str | None] = {}
     """The signatures of other files that it was made from, taken before they were read."""
+    decode_ms: float = 0
 
 
 class Indexed(Frozen):
@@ -31,11 +32,7 @@ class Indexed(Frozen):
     digest: str
     counts: tuple[int, ...]
     notes: tuple[str, ...]
-
-
-class _Checked(Frozen):
-    indexed: Indexed
-    checksum: str
+    decode_ms: float
 
 
 def remembered(
@@ -44,11 +41,9 @@ def remembered(
     """What `build` gave for `key`, unless `state` or a watched file changed, or it is damaged."""
     path, current = folder / f"{digest(key)[:24]}.json", digest(state)
     with suppress(OSError, ValueError):
-        stored = _Checked.model_validate_json(path.read_bytes())
-        found = stored.indexed
+        found = Indexed.model_validate(read_record(path))
         if (
-            stored.checksum == digest([path.name, found])
-            and found.state == current
+            found.state == current
             and found.watched == signatures(found.watched)
             and found.index_digest == file_digest(folder / found.index)
         ):
@@ -56,7 +51,7 @@ def remembered(
 
     from effrob.data.indexfile import write_index
 
-    images, notes, watched = build()
+    images, notes, watched, decode_ms = build()
     file, counts = write_index(images, folder), Counter(images.labels)
     found = Indexed(
         state=current,
@@ -66,8 +61,9 @@ def remembered(
         digest=images.digest(classes),
         counts=tuple(counts[label] for label in range(len(classes))),
         notes=tuple(notes),
+        decode_ms=decode_ms,
     )
-    write_text(path, _Checked(indexed=found, checksum=digest([path.name, found])).model_dump_json())
+    write_record(path, found)
     return found
 
 

@@ -69,12 +69,8 @@ class Index:
 
     def places_under(self, source: Path) -> list[Place]:
         base = _base(source)
-        files = {file: str(base / file if file else source) for file in self._files}
-        return [Place(kind, files[file], *rest) for kind, file, *rest in self.places]  # type: ignore[arg-type]
-
-    @property
-    def _files(self) -> set[str]:
-        return {place.file for place in self.places}
+        files = {f: str(base / f if f else source) for f in {place.file for place in self.places}}
+        return [Place(p.kind, files[p.file], p.member, p.offset, p.size) for p in self.places]
 
     @property
     def _hexes(self) -> list[str]:
@@ -125,6 +121,8 @@ def _read(path: Path, _signature: str) -> Index:
         table, metadata = file.read(use_threads=False), file.schema_arrow.metadata
     if metadata[b"effrob_index_version"] != str(FORMAT_VERSION).encode():
         raise ValueError("another version of effrob wrote it")
+    if table.schema.types not in (_SCHEMA.types, [*_SCHEMA.types, pa.string()]):
+        raise ValueError("its columns have other types")
     table.validate(full=True)
     ids, labels, digests, *locators = (table[name].to_pylist() for name in _SCHEMA.names)
     captions = table["caption"].to_pylist() if "caption" in table.column_names else ()

@@ -1,9 +1,11 @@
 """From the labels that a source stores to positions in the test set's classes."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from effrob.data.class_spaces import match_outputs, resolve_classes, resolve_relabelling
 from effrob.data.imagenet import SUBSETS, is_wnid, wnids
@@ -31,7 +33,7 @@ class Labelling:
         self, labels: Collection[str | int], class_names: Sequence[str] | None
     ) -> dict[str | int, int | None]:
         """Each distinct label's position in `stored`, or None for a foreign class."""
-        known = self._by_name()
+        known = self._by_name
         texts = sorted(label for label in labels if isinstance(label, str))
         found: dict[str | int, int | None] = {}
         numbers: dict[str | int, int] = {n: n for n in labels if isinstance(n, int)}
@@ -51,6 +53,11 @@ class Labelling:
             found |= {label: by_number[number] for label, number in numbers.items()}
         return found
 
+    def is_name(self, text: str) -> bool:
+        """Whether a label spells a class, a member of one, or a foreign class."""
+        return _look_up(self._by_name, text) in self._by_name
+
+    @cached_property
     def _by_name(self) -> dict[str, int | None]:
         exact: dict[str, int | None] = dict.fromkeys(self.foreign)
         exact |= {key: i for i, image_class in enumerate(self.stored) for key in image_class.keys}
@@ -59,7 +66,7 @@ class Labelling:
 
     def _are_numbers(self, texts: Sequence[str]) -> bool:
         """Numbers count positions, unless the classes themselves are named by other numbers."""
-        return all(map(_NUMBER.fullmatch, texts)) and not any(
+        return all(map(is_number, texts)) and not any(
             key.isdecimal() and int(key) != i for i, c in enumerate(self.stored) for key in c.keys
         )
 
@@ -91,6 +98,10 @@ class Labelling:
                 f"'{self.stored[moved[0]].name}'. List `classes` in the source's order."
             )
         return range(len(names))
+
+
+def is_number(label: object) -> bool:
+    return _NUMBER.fullmatch(str(label)) is not None
 
 
 def labelling(spec: TestSetSpec, preset: Preset | None) -> Labelling:
@@ -166,7 +177,8 @@ def _refuse_out_of_range(numbers: set[int], count: int) -> None:
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"(?<=\w)[\s_/()-]+", " ", name.casefold()).strip()
+    composed = unicodedata.normalize("NFC", name)  # macOS names folders with separate accents
+    return re.sub(r"(?<=\w)[\s_/()-]+", " ", composed.casefold()).strip()
 
 
 def _look_up(known: Collection[str], name: str) -> str:

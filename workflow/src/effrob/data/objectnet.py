@@ -11,6 +11,9 @@ from effrob.spec.errors import EffrobError
 from effrob.spec.files import read_text, require
 from effrob.spec.testsets import TestSetSpec
 
+_FOLDERS = "folder_to_objectnet_label.json"
+_ELSEWHERE = "https://github.com/mlfoundations/wise-ft/tree/master/src/datasets/objectnet_metadata"
+
 
 def objectnet_classes(spec: TestSetSpec) -> tuple[ClassSpace, frozenset[str]]:
     """The classes that ImageNet shares, named and ordered by folder; and the other folders."""
@@ -20,7 +23,7 @@ def objectnet_classes(spec: TestSetSpec) -> tuple[ClassSpace, frozenset[str]]:
         return json.loads(read_text(folder / name))
 
     try:
-        labels = load("folder_to_objectnet_label.json")
+        labels = load(_FOLDERS)
         descriptions = load("objectnet_to_imagenet_1k.json")
         # ObjectNet's "2012 id" is a zero-based line of this file, not a model's output index.
         lines = read_text(folder / "imagenet_to_label_2012_v2").splitlines()
@@ -45,9 +48,12 @@ def _mappings(spec: TestSetSpec) -> Path:
     path = spec.path.expanduser().absolute()
     require(path)
     for home in (path, path / "objectnet-1.0", path.parent):
-        if (home / "mappings").is_dir():
-            return home / "mappings"
+        for folder in (home / "mappings", home):
+            if (folder / _FOLDERS).is_file():
+                return folder
     raise EffrobError(
-        f"ObjectNet's mappings folder is not in or beside {path}. Unzip the download, which has a "
-        "password, and give objectnet-1.0 as `path`; or name the folder with `mappings:`."
+        f"ObjectNet's mappings are not in or beside {path}. For the original, unzip the download, "
+        "which has a password, and give objectnet-1.0 as `path`. CLIP_benchmark's WebDataset copy "
+        f"has none: download the four files at {_ELSEWHERE} into {path / 'mappings'}, or elsewhere "
+        "and name the folder with `mappings:`."
     )

@@ -31,6 +31,8 @@ class Preset(Frozen):
     excluded: int = 0
     """How many of `images` those patterns match."""
     border: int = 0
+    training: str | None = None
+    """The preset that this one's name stands for under `trainsets`."""
 
 
 @cache

@@ -1,6 +1,6 @@
 # The known test sets. presets.py describes the fields.
 
-imagenet-val:
+imagenet-val: &imagenet
   title: ImageNet validation
   classes: imagenet-1k
   images: 50000
@@ -17,6 +17,15 @@ imagenet-val:
   splits: [validation, val, test]
   labels: [ILSVRC2012_devkit_t12.tar.gz, ILSVRC2012_devkit_t12, LOC_val_solution.csv]
   lookalikes: [train]
+
+imagenet-train:
+  <<: *imagenet
+  title: ImageNet training
+  images: 1281167
+  inside: [train, ILSVRC/Data/CLS-LOC/train, Data/CLS-LOC/train, ILSVRC2012_img_train]
+  splits: [train]
+  labels: []
+  lookalikes: [val, validation]
 
 imagenet-v2: &imagenet-v2
   title: ImageNet-V2 (matched frequency)
@@ -81,7 +90,7 @@ objectnet:
   inside: [objectnet-1.0/images, images]
   border: 2
 
-cifar-10:
+cifar-10: &cifar-10
   title: CIFAR-10
   classes: cifar-10
   images: 10000
@@ -95,6 +104,21 @@ cifar-10:
     - cifar-10-binary.tar.gz
     - test
   lookalikes: [train, data_batch]
+  training: cifar-10-train
+
+cifar-10-train:
+  <<: *cifar-10
+  title: CIFAR-10 training
+  images: 50000
+  inside:
+    - cifar-10-batches-py
+    - cifar-10-batches-bin
+    - cifar-10-python.tar.gz
+    - cifar-10-binary.tar.gz
+    - train
+  splits: [train]
+  lookalikes: [test]
+  training: null
 
 cifar-10.1: &cifar-10-1
   title: CIFAR-10.1 (v6)
@@ -125,7 +149,7 @@ cifar-10.2:
   inside: [cifar102_test.npz]
   lookalikes: [train, cifar10.1]
 
-cinic-10:
+cinic-10: &cinic-10
   title: CINIC-10
   classes: cifar-10
   images: 90000
@@ -137,3 +161,14 @@ cinic-10:
   # These are CIFAR-10's whole test set and 10,000 of its training images.
   exclude: ["cifar10-*", "cifar-10-*"]
   excluded: 20000
+  training: cinic-10-train
+
+cinic-10-train:
+  <<: *cinic-10
+  title: CINIC-10 training
+  inside: [train, CINIC-10.tar.gz]
+  splits: [train]
+  lookalikes: [test, valid, validation]
+  exclude: []
+  excluded: 0
+  training: null

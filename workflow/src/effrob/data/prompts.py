@@ -1,6 +1,7 @@
 """Prompt templates, and the words that they are filled with."""
 
-from effrob.data.class_spaces import as_names, read_entries, setting_file
+from effrob.data.class_files import as_names, read_class_file, read_entries
+from effrob.data.class_spaces import setting_file
 from effrob.data.imagenet import clip_templates, is_wnid, wnids
 from effrob.spec.classes import ClassNamesSetting, ClassSpace, ImageClass, PromptsSetting
 from effrob.spec.errors import EffrobError, nearest
@@ -83,16 +84,17 @@ def _templates(entries: list[str]) -> tuple[str, ...]:
 
 def _words_in_file(setting: str, classes: ClassSpace) -> dict[str, str]:
     path = setting_file(setting, ())
-    entries = read_entries(path)
-    try:
-        if isinstance(entries, dict):
-            return dict(zip(entries, as_names(list(entries.values())), strict=True))
-        names = as_names(entries)
-    except EffrobError as error:
-        raise EffrobError(f"{path}: {error}") from None
-    for keys in ([image_class.name for image_class in classes], wnids()):
-        if len(keys) == len(names):
-            return dict(zip(keys, names, strict=True))
+    listed = read_class_file(path, for_prompts=True)
+    if listed.members:
+        raise EffrobError(f"{path} maps classes to lists. Give each class one name.")
+    # Where classes are named by numbers, a file's numbers are those names and not positions.
+    keys = {key for image_class in classes for key in image_class.keys}
+    if listed.words and (not listed.is_numbered or listed.words.keys() <= keys):
+        return listed.words
+    names = listed.names
+    for order in ([image_class.name for image_class in classes], wnids()):
+        if len(order) == len(names):
+            return dict(zip(order, names, strict=True))
     raise EffrobError(
         f"{path} lists {len(names):,} names for {len(classes):,} classes. "
         "List one per class in order, or map classes to names in JSON or YAML."

@@ -1,6 +1,5 @@
 """Which of a source's images make up the test set, and whether they are all there."""
 
-import fnmatch
 import hashlib
 import re
 from collections import Counter
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.splits import has_word
-from effrob.data.labelling import Labelling
+from effrob.data.formats.walk import matcher
 from effrob.data.presets import Preset
 from effrob.spec.errors import EffrobError, some
 
@@ -21,21 +20,20 @@ class Chosen(NamedTuple):
     caption: str = ""
 
 
-def select(
-    source: Source, listing: Listing, labelling: Labelling
-) -> tuple[list[Chosen], list[str]]:
+def select(source: Source, listing: Listing) -> tuple[list[Chosen], list[str]]:
     """The images, sorted by id, and what a reader of the results must know about the choice."""
-    spec, preset = source.spec, source.preset
+    spec, preset, labelling = source.spec, source.preset, source.labelling
     notes = list(listing.notes)
     if preset:
         _refuse_lookalike(source, preset, listing.origin or source.root.name)
     patterns = spec.exclude if spec.exclude is not None else preset.exclude if preset else []
-    entries = _without(listing.entries, patterns)
+    is_excluded = matcher(patterns)
+    entries = [entry for entry in listing.entries if not is_excluded(entry.id)]
     if excluded := len(listing.entries) - len(entries):
         notes.append(f"Left out: {excluded:,} images that match {', '.join(patterns)}.")
-    stored = _labelled(source, entries, listing, labelling)
+    stored = _labelled(source, entries, listing)
     if preset:
-        notes += _check_counts(source, preset, stored, excluded, labelling)
+        notes += _check_counts(source, preset, stored, excluded)
     elif spec.subset and not any(note.startswith("A subset") for note in notes):
         notes.append("A subset of the test set, as the config declares.")
     chosen = [
@@ -72,20 +70,12 @@ def balanced_sample(images: list[Chosen], size: int, seed: int) -> list[Chosen]:
     return sorted(image for *_, image in sorted(turns)[:size])
 
 
-def _without(entries: list[Entry], patterns: list[str]) -> list[Entry]:
-    if not patterns:
-        return entries
-    matches = re.compile("|".join(map(fnmatch.translate, patterns))).match
-    return [e for e in entries if not (matches(e.id) or matches(e.id.rpartition("/")[2]))]
-
-
-def _labelled(
-    source: Source, entries: list[Entry], listing: Listing, labelling: Labelling
-) -> list[Chosen]:
+def _labelled(source: Source, entries: list[Entry], listing: Listing) -> list[Chosen]:
     if unlabelled := [entry.id for entry in entries if entry.label is None]:
         raise EffrobError(
             f"{source.root}: no label for {some(unlabelled, 5)}. Give each image a class folder "
-            "or a label, or leave it out with `exclude:`."
+            "or a label, or leave it out with `exclude:`. With a table that lists only some of "
+            "the images, say `subset: true`."
         )
     entries = sorted(entries, key=lambda entry: entry.id)
     if repeated := [a.id for a, b in pairwise(entries) if a.id == b.id]:
@@ -94,7 +84,7 @@ def _labelled(
         raise EffrobError(f"{source.root}: names are not UTF-8: {some(garbled, 5)}. Rename them.")
     labels = {entry.label for entry in entries if entry.label is not None}
     try:
-        positions = labelling.positions(labels, listing.class_names)
+        positions = source.labelling.positions(labels, listing.class_names)
     except EffrobError as error:
         raise EffrobError(f"{source.root}: {error}") from None
     return [
@@ -113,10 +103,8 @@ def _refuse_lookalike(source: Source, preset: Preset, origin: str) -> None:
             )
 
 
-def _check_counts(
-    source: Source, preset: Preset, images: list[Chosen], excluded: int, labelling: Labelling
-) -> list[str]:
-    spec, found = source.spec, len(images)
+def _check_counts(source: Source, preset: Preset, images: list[Chosen], excluded: int) -> list[str]:
+    spec, found, labelling = source.spec, len(images), source.labelling
     expected = preset.images - (preset.excluded if spec.exclude is None else 0)
     # The user's own patterns may match images of the set, or strays that lie among them.
     is_whole = found == expected or (bool(spec.exclude) and found + excluded == expected)

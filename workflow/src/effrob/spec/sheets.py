@@ -1,10 +1,11 @@
 """CSV and TSV files, as spreadsheets save and open them."""
 
 import csv
+import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -39,6 +40,10 @@ class Sheet:
         return found[0] if found else None
 
 
+class NoHeaderError(EffrobError):
+    """No row near the top has the titles that were asked for."""
+
+
 class OpenSheet(NamedTuple):
     separator: str
     header: tuple[str, ...]
@@ -56,23 +61,39 @@ def read_sheet(path: Path, is_header: Callable[[set[str]], bool], wanted: str) -
 
 @contextmanager
 def open_sheet(
-    path: Path, is_header: Callable[[set[str]], bool], wanted: str
+    path: Path,
+    is_header: Callable[[set[str]], bool],
+    wanted: str,
+    content: bytes | None = None,
+    separators: str = SEPARATORS,
 ) -> Iterator[OpenSheet]:
-    """As `read_sheet`, but a row is read only when it is asked for."""
-    require(path)
+    """As `read_sheet`, but a row is read only when it is asked for.
+
+    `content` stands in for the file's, as that of an archive's member must.
+    """
     usual_limit = csv.field_size_limit(MAX_CELL)
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            lines = (_without_nul(line) for line in file)
-            number, separator, header = _find_header(path, lines, is_header, wanted)
+        with open_lines(path, content) as lines:
+            number, separator, header = _find_header(path, lines, is_header, wanted, separators)
             rows = _rows_below(path, lines, number, separator, len(header))
             yield OpenSheet(separator, header, rows)
-    except UnicodeError:
-        raise EffrobError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except csv.Error as error:
         raise EffrobError(f"{path} is not valid CSV: {error}. Check its quotes.") from None
     finally:
         csv.field_size_limit(usual_limit)
+
+
+@contextmanager
+def open_lines(path: Path, content: bytes | None = None) -> Iterator[Iterator[str]]:
+    """The lines of a user's text file, or of its `content`."""
+    if content is None:
+        require(path)
+    try:
+        stored = path.open("rb") if content is None else io.BytesIO(content)
+        with io.TextIOWrapper(stored, encoding="utf-8-sig") as file:
+            yield map(_without_nul, file)
+    except UnicodeError:
+        raise EffrobError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _without_nul(line: str) -> str:
@@ -82,17 +103,21 @@ def _without_nul(line: str) -> str:
 
 
 def _find_header(
-    path: Path, lines: Iterator[str], is_header: Callable[[set[str]], bool], wanted: str
+    path: Path,
+    lines: Iterator[str],
+    is_header: Callable[[set[str]], bool],
+    wanted: str,
+    separators: str,
 ) -> tuple[int, str, tuple[str, ...]]:
     widest: list[str] = []
     for number, line in enumerate(islice(lines, MAX_ROWS_ABOVE_HEADER + 1), start=1):
-        splits = {mark: next(csv.reader([line], delimiter=mark), []) for mark in SEPARATORS}
+        splits = {mark: next(csv.reader([line], delimiter=mark), []) for mark in separators}
         for separator, cells in sorted(splits.items(), key=lambda split: -len(split[1])):
             header = tuple(cell.strip() for cell in cells)
             if is_header({cell.casefold() for cell in header}):
                 return number, separator, header
             widest = max(widest, [cell for cell in header if cell], key=len)
-    raise EffrobError(
+    raise NoHeaderError(
         f"{path} needs a header row with {wanted}. Columns found: {some(widest, 30) or 'none'}."
     )
 
@@ -100,12 +125,16 @@ def _find_header(
 def _rows_below(
     path: Path, lines: Iterator[str], header_line: int, separator: str, width: int
 ) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
+    # The added line is an empty row, unless an open quote has swallowed it and the rows above.
+    ended = chain(lines, ["\n"])
+    reader = csv.reader(ended, delimiter=separator, skipinitialspace=separator != "\t")
+    raw: list[str] = []
+    start = line = header_line
     for raw in reader:
         cells = list(map(str.strip, raw))
         if "'" in "".join(cells):  # a test for each cell would double the time of a wide table
             cells = list(map(_unguarded, cells))
-        line = header_line + reader.line_num
+        start, line = line + 1, header_line + reader.line_num
         if any(cells[width:]):
             raise EffrobError(
                 f"{path}, line {line}: {len(cells)} cells, but the header has {width}. "
@@ -113,6 +142,8 @@ def _rows_below(
             )
         if any(cells):
             yield line, (*cells[:width], *[""] * (width - len(cells)))
+    if raw:
+        raise EffrobError(f"{path}, line {start}: a quote is never closed. Close or remove it.")
 
 
 def guarded(text: str) -> str:

@@ -83,3 +83,5 @@ class TestSet(Frozen):
     citation: str = ""
     notes: tuple[str, ...] = ()
     """What a reader of the results must know: a sample, a subset, automatic labels."""
+    decode_ms: float = 0
+    """About what one core takes to decode and resize one image. 0 where that is unknown."""

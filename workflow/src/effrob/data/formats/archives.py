@@ -1,9 +1,10 @@
-"""Tar and zip archives, read in place."""
+"""Files, loose or in tar and zip archives, read in place."""
 
 import bz2
 import gzip
 import io
 import lzma
+import os
 import tarfile
 import zipfile
 import zlib
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from effrob.data.formats.listing import Load, Place, check_size
+from effrob.data.formats.listing import Fetch, Load, Place, check_size
 from effrob.data.formats.walk import is_hidden, is_image
 from effrob.spec.errors import EffrobError
 
@@ -39,35 +40,42 @@ class Archive:
         self.members[place.member] = place
 
 
-def list_tar(path: Path) -> Archive:
-    archive = Archive(path)
+def walk_tar(path: Path) -> Iterator[tuple[tarfile.TarInfo, io.BufferedIOBase]]:
+    """Each member, with the file at its first byte. A cut or damaged archive is refused."""
     with _reading(path), _open_tar(path) as file, tarfile.open(fileobj=file, mode="r:") as tar:
         for member in tar:
-            name = _tidy(member.name)
-            if member.isdir() or is_hidden(name):
-                continue
-            if member.islnk() and (target := archive.members.get(_tidy(member.linkname))):
-                archive.add(target._replace(member=name))
-                if target.member in archive.labels:
-                    archive.labels[name] = archive.labels[target.member]
-                continue
-            if not member.isreg() or member.issparse():
-                raise EffrobError(
-                    f"{name} in {path} is a link or a special file. "
-                    "Write the archive with `tar --dereference`, or unpack it."
-                )
-            place = Place("tar", str(path), name, member.offset_data, member.size)
-            check_size(place, member.size)
-            archive.add(place)
-            if name.lower().endswith(".cls"):
-                text = file.read(min(member.size, _MAX_LABEL_BYTES))
-                archive.labels[name] = text.decode(errors="replace").strip()
+            yield member, file
         # tarfile stops in silence at a cut or a damaged header, so look for the closing zeros.
         if file.tell() != tar.offset + tarfile.BLOCKSIZE:
             raise EOFError("it ends before its last member")
         while block := file.read(2**20):
             if block.strip(b"\0"):
                 raise EOFError("data follows its last readable member")
+
+
+def list_tar(path: Path) -> Archive:
+    archive = Archive(path)
+    for member, file in walk_tar(path):
+        name = _tidy(member.name)
+        if member.isdir() or is_hidden(name):
+            continue
+        if member.islnk() and (target := archive.members.get(_tidy(member.linkname))):
+            archive.add(target._replace(member=name))
+            if target.member in archive.labels:
+                archive.labels[name] = archive.labels[target.member]
+            continue
+        if not member.isreg() or member.issparse():
+            raise EffrobError(
+                f"{name} in {path} is a link or a special file. "
+                "Write the archive with `tar --dereference`, or unpack it."
+            )
+        place = Place("tar", str(path), name, member.offset_data, member.size)
+        check_size(place, member.size)
+        archive.add(place)
+        if name.lower().endswith(".cls"):
+            with _reading(path):
+                text = file.read(min(member.size, _MAX_LABEL_BYTES))
+            archive.labels[name] = text.decode(errors="replace").strip()
     return archive
 
 
@@ -89,6 +97,30 @@ def list_zip(path: Path) -> Archive:
     return archive
 
 
+def read_member(place: Place) -> bytes:
+    """The content of one file, loose or in an archive."""
+    (load,) = FETCHERS[place.kind](Path(place.file), [place])
+    return bytes(load())
+
+
+def is_compressed(path: Path) -> bool:
+    with _reading(path):
+        return _decompressor(path) is not None
+
+
+def _fetch_file(path: Path, places: Sequence[Place]) -> Iterator[Load]:
+    return (partial(_read_file, path) for _ in places)
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        with path.open("rb", buffering=0) as file:
+            check_size(path, os.fstat(file.fileno()).st_size)
+            return file.readall()
+    except OSError as error:
+        raise EffrobError(f"Cannot read {path}: {error.strerror}.") from None
+
+
 def fetch_tar(path: Path, places: Sequence[Place]) -> Iterator[Load]:
     with _reading(path):
         if _decompressor(path) is None:
@@ -103,7 +135,7 @@ def fetch_tar(path: Path, places: Sequence[Place]) -> Iterator[Load]:
                 yield partial(bytes, content)
 
 
-def fetch_zip(path: Path, places: Sequence[Place]) -> Iterator[Load]:
+def _fetch_zip(path: Path, places: Sequence[Place]) -> Iterator[Load]:
     # Callers may load after this generator ends, so the last of them to go closes the archive.
     with _reading(path):
         opened = zipfile.ZipFile(path)
@@ -154,3 +186,6 @@ def _reading(what: object) -> Iterator[None]:
         raise EffrobError(
             f"{what} is cut short or damaged ({error}). Download or copy it again."
         ) from None
+
+
+FETCHERS: dict[str, Fetch] = {"file": _fetch_file, "tar": fetch_tar, "zip": _fetch_zip}

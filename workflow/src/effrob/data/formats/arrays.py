@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,59 +11,89 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from effrob.data.formats.label_tables import Table, as_label
 from effrob.data.formats.listing import (
     MAX_ARRAY_BYTES,
     Entry,
+    Format,
     Listing,
     Load,
     Place,
     Source,
     check_size,
 )
-from effrob.data.formats.parquet import as_label
+from effrob.data.formats.split_column import rows_in_split
+from effrob.data.formats.splits import lone_file
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import require
 
+SUFFIXES = (".npz", ".npy")
 _CHANNELS = (1, 3, 4)
 
 
-def list_arrays(source: Source, path: Path) -> Listing:
+def array_table(path: Path) -> Table:
+    """An .npz's arrays as columns, or a .npy as the column `labels`."""
+
+    def column(key: str) -> list[Any]:
+        values = _load(path, key)
+        if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
+            raise EffrobError(
+                f"'{key}' in {path} has shape {values.shape}. "
+                "Save one class number or name per image."
+            )
+        return [
+            v.decode(errors="replace") if isinstance(v, bytes) else v
+            for v in values.ravel().tolist()
+        ]
+
+    require(path)
+    return Table(path, _keys(path) if path.suffix.lower() == ".npz" else ["labels"], column)
+
+
+def own_class_names(table: Table) -> list[str] | None:
+    with suppress(EffrobError):  # pickled names stay unread, and `classes` gives the order
+        return (
+            [str(name) for name in table.column("label_names")]
+            if table.find("label_names")
+            else None
+        )
+    return None
+
+
+def fetch_row(images: NDArray[np.uint8], place: Place) -> Load:
+    if place.offset >= len(images):
+        raise EffrobError(f"{place} has gone. Restore it, or run again to index what is left.")
+    return partial(np.ascontiguousarray, images[place.offset])
+
+
+def _read(source: Source) -> Listing | None:
+    path = lone_file(source)
+    if path.suffix.lower() not in SUFFIXES or path.is_dir():
+        return None
+    source.refuse("label_column")
     packed = path.suffix.lower() == ".npz"
     key = "images" if packed else ""
     count = len(_images(path, key))
-    labels_file = source.spec.labels or (path if packed else _labels_beside(path))
-    labels_file = labels_file.expanduser()
-    require(labels_file)
-    labels = _load(labels_file, "labels")
-    if labels.shape not in ((count,), (count, 1)):
+    labels_file = (source.spec.labels or (path if packed else _labels_beside(path))).expanduser()
+    table = array_table(labels_file)
+    labels = table.column("labels")
+    if len(labels) != count:
         raise EffrobError(
             f"{path} holds {count:,} images, but the labels in {labels_file} have shape "
-            f"{labels.shape}. Save one class number or name per image."
+            f"({len(labels)},). Save one class number or name per image."
         )
-    listing = rows_listing(Place("array", str(path), key), _texts(labels))
-    listing.watched.append(labels_file)
-    if packed and "label_names" in _keys(path):
-        with suppress(EffrobError):  # pickled names stay unread, and `classes` gives the order
-            listing.class_names = [str(name) for name in _texts(_load(path, "label_names"))]
-    return listing
-
-
-def rows_listing(place: Place, labels: Sequence[object]) -> Listing:
+    if (rows := rows_in_split(source, table)) is None:
+        source.refuse("split")
     entries = [
-        Entry(f"{row:08}", as_label(label), place._replace(offset=row))
-        for row, label in enumerate(labels)
+        Entry(f"{row:08}", as_label(labels[row]), Place("array", str(path), key, row))
+        for row in (range(count) if rows is None else rows)
     ]
-    return Listing(entries, origin=place.member if place.kind == "cifar" else "")
+    return Listing(entries, path.name, own_class_names(array_table(path)), [labels_file])
 
 
-def fetch_arrays(path: Path, places: Sequence[Place]) -> Iterator[Load]:
-    return fetch_rows(_images(path, places[0].member), places)
-
-
-def fetch_rows(images: NDArray[np.uint8], places: Sequence[Place]) -> Iterator[Load]:
-    if places[-1].offset >= len(images):
-        raise EffrobError(f"{places[-1]} has gone. Restore it, or run again to index what is left.")
-    return (partial(np.ascontiguousarray, images[place.offset]) for place in places)
+def _fetch(path: Path, places: Sequence[Place]) -> Iterator[Load]:
+    images = _images(path, places[0].member)
+    return (fetch_row(images, place) for place in places)
 
 
 def _images(path: Path, key: str) -> NDArray[np.uint8]:
@@ -86,7 +116,7 @@ def _images(path: Path, key: str) -> NDArray[np.uint8]:
 
 
 def _load(path: Path, key: str) -> NDArray[Any]:
-    try:
+    with _reading(path):
         if path.suffix.lower() != ".npz":
             return np.asarray(np.lib.format.open_memmap(path, mode="r"))
         if key not in (keys := _keys(path)):
@@ -98,21 +128,22 @@ def _load(path: Path, key: str) -> NDArray[Any]:
             size = archive.getinfo(f"{key}.npy").file_size
             check_size(f"'{key}' in {path}", size, MAX_ARRAY_BYTES)
             return np.lib.format.read_array(file, allow_pickle=False)
+
+
+def _keys(path: Path) -> list[str]:
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist()]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (OSError, EOFError, ValueError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise EffrobError(
             f"Cannot read {path} ({error}). It must be whole, and hold plain NumPy arrays: "
             "arrays of Python objects are pickles, which are never loaded."
         ) from None
-
-
-def _keys(path: Path) -> list[str]:
-    with zipfile.ZipFile(path) as archive:
-        return [name.removesuffix(".npy") for name in archive.namelist()]
-
-
-def _texts(array: NDArray[Any]) -> list[object]:
-    values = array.ravel().tolist()
-    return [v.decode(errors="replace") if isinstance(v, bytes) else v for v in values]
 
 
 def _labels_beside(path: Path) -> Path:
@@ -121,3 +152,6 @@ def _labels_beside(path: Path) -> Path:
         if found:
             return path.with_name(f"{head}labels{tail}")
     raise EffrobError(f"{path} holds images alone. Name the .npy of labels with `labels:`.")
+
+
+FORMAT = Format(".npz or .npy", _read, {"array": _fetch})

@@ -1,74 +1,51 @@
-"""Tables of image paths and labels: CSV, TSV, Parquet, and Kaggle's ImageNet solution."""
+"""A table as the whole source: it names each image's file, from its own folder."""
 
-import posixpath
+import os
+import unicodedata
 from pathlib import Path
-from typing import NamedTuple
 
-import pyarrow.parquet as pq
-
-from effrob.data.formats.listing import Entry, Listing, Place
-from effrob.data.formats.parquet import LABEL_COLUMNS, as_label, find_column, reading
+from effrob.data.formats.label_tables import SUFFIXES, composed, image_rows, read_table
+from effrob.data.formats.listing import Entry, Format, Listing, Place, Source
+from effrob.data.formats.split_column import rows_in_split
+from effrob.data.formats.table_labels import with_folders_as_labels
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.sheets import read_sheet
-
-SUFFIXES = (".csv", ".tsv", ".parquet")
-_PATH_COLUMNS = (
-    *("path", "filepath", "file_path", "image_path", "file", "filename", "file_name"),
-    *("image", "ImageId"),
-)
-_KAGGLE_LABELS = "PredictionString"
 
 
-class Row(NamedTuple):
-    name: str
-    label: str | int | None
-
-
-def read_manifest(path: Path, label_column: str | None) -> list[Row]:
-    wanted = [label_column] if label_column else [*LABEL_COLUMNS, _KAGGLE_LABELS]
-    read = _parquet_cells if path.suffix.lower() == ".parquet" else _sheet_cells
-    column, cells = read(path, wanted)
-    rows = []
-    for where, name, label in cells:
-        if not name:
-            raise EffrobError(f"{path}, {where}: the path is empty. Fill it in, or remove the row.")
-        if column.casefold() == _KAGGLE_LABELS.casefold():  # a wnid and a box, for each object
-            label = str(label).partition(" ")[0]
-        rows.append(Row(posixpath.normpath(str(name).replace("\\", "/")), as_label(label)))
-    return rows
-
-
-def list_manifest(path: Path, label_column: str | None) -> Listing:
-    """The images that a manifest names, relative to its own folder."""
-    rows = read_manifest(path, label_column)
-    files = [path.parent / row.name for row in rows]
-    if missing := [row.name for row, file in zip(rows, files, strict=True) if not file.is_file()]:
+def _read(source: Source) -> Listing | None:
+    path = source.root
+    if path.is_dir() and len(tables := source.ending(".parquet")) == 1:
+        path = path / tables[0]
+    if path.suffix.lower() not in SUFFIXES or path.is_dir():
+        return None
+    source.refuse("labels")
+    table = read_table(source, path)
+    rows = image_rows(source, table)
+    if (chosen := rows_in_split(source, table)) is None:
+        source.refuse("split")
+    else:
+        rows = [rows[row] for row in chosen]
+    found = [(row, _spelling_on_disk(path.parent, row.name)) for row in rows]
+    if missing := [row.name for row, name in found if name is None]:
         raise EffrobError(
             f"{len(missing):,} of the {len(rows):,} images in {path} do not exist: "
-            f"{some(missing, 3)}. Paths start at the manifest's folder. For another start, "
-            "give the images' folder as `path` and the manifest as `labels`."
+            f"{some(missing, 3)}. Paths start at the manifest's folder. For another start, give "
+            "the images' folder as `path` and the manifest as `labels`. For labels alone, with no "
+            "images, give it as `labels` and remove `path`."
         )
     entries = [
-        Entry(row.name, row.label, Place("file", str(file)))
-        for row, file in zip(rows, files, strict=True)
+        Entry(name, row.label, Place("file", str(path.parent / name)), row.caption)
+        for row, name in found
+        if name is not None
     ]
-    return Listing(entries, watched=files)
+    if table.is_list:
+        entries = with_folders_as_labels(source, entries)
+    return Listing(entries, path.name, watched=[Path(entry.place.file) for entry in entries])
 
 
-def _sheet_cells(path: Path, wanted: list[str]) -> tuple[str, list[tuple[str, object, object]]]:
-    def is_header(cells: set[str]) -> bool:
-        return all(cells & {name.casefold() for name in names} for names in (_PATH_COLUMNS, wanted))
-
-    sheet = read_sheet(path, is_header, f"the columns `path` and `{wanted[0]}`")
-    column = find_column(path, sheet.header, wanted, "labels")
-    names = sheet.column(find_column(path, sheet.header, _PATH_COLUMNS, "paths")) or 0
-    labels = sheet.column(column) or 0
-    return column, [(f"line {line}", cells[names], cells[labels]) for line, cells in sheet.rows]
+def _spelling_on_disk(folder: Path, name: str) -> str | None:
+    spellings = dict.fromkeys((name, composed(name), unicodedata.normalize("NFD", name)))
+    # Unlike Path.is_file, this also says no to a name that is too long.
+    return next((each for each in spellings if os.path.isfile(folder / each)), None)  # noqa: PTH113
 
 
-def _parquet_cells(path: Path, wanted: list[str]) -> tuple[str, list[tuple[str, object, object]]]:
-    with reading(path), pq.ParquetFile(path) as file:
-        column = find_column(path, file.schema_arrow.names, wanted, "labels")
-        paths = find_column(path, file.schema_arrow.names, _PATH_COLUMNS, "images or paths")
-        rows = file.read([paths, column]).to_pylist()
-    return column, [(f"row {i}", row[paths], row[column]) for i, row in enumerate(rows)]
+FORMAT = Format("a manifest", _read)

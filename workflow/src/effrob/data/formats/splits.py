@@ -6,23 +6,34 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from effrob.data.formats.listing import Source
+from effrob.data.formats.listing import Listing, Source
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import read_text
 from effrob.spec.yamlfile import read_yaml
 
 _NUMBERED = re.compile(
     r"(?P<head>.*?)(?P<number>[0-9]+)(-of-(?P<total>[0-9]+)(-[0-9a-f]{8,})?)?"
-    r"(?P<tail>\.(tar(\.\w+)?|tgz|parquet))",
+    r"(?P<tail>\.(tar(\.\w+)?|tgz|parquet|arrow))",
     re.IGNORECASE,
 )
 _MAX_SHARDS = 10**6
+_COUNTED, _DESCRIBED = "nshards.txt", "_info.json"
 
 
 class Shards(NamedTuple):
     paths: list[Path]
     series: str
     notes: list[str]
+
+    def require_split(self, source: Source) -> None:
+        if (split := source.pending_split) and not has_word(self.series, split):
+            raise EffrobError(f"{source.root} has no split '{split}', only {self.series}.")
+
+    def described(self, listing: Listing) -> Listing:
+        listing.origin = listing.origin or f"{self.paths[0].parent.name}/{Path(self.series).name}"
+        listing.notes += self.notes
+        listing.watched += [self.paths[0].with_name(name) for name in (_COUNTED, _DESCRIBED)]
+        return listing
 
 
 def has_word(text: str, word: str) -> bool:
@@ -44,6 +55,16 @@ def choose_shards(source: Source, names: Iterable[str]) -> Shards:
             "Their numbers must run from 0 without a gap."
         )
     return Shards(paths, series, [])
+
+
+def lone_file(source: Source) -> Path:
+    """The file that `path` is, or the one archive or array that its folder holds."""
+    if not source.root.is_dir():
+        return source.root
+    found = [name for name in source.ending(".zip", ".npz", ".npy") if "labels" not in name]
+    if len(found) > 1:
+        raise EffrobError(f"{source.root} holds {some(found)}. Give one of them as `path`.")
+    return source.root / found[0] if found else source.root
 
 
 def _single(source: Source) -> Shards:
@@ -69,7 +90,8 @@ def _choose_series(source: Source, known: list[str]) -> str:
     elif source.preset:
         wanted = source.preset.splits
     else:
-        wanted = ["test"] if "test/nshards.txt" in source.files else []
+        usual = "train" if source.is_training else "test"
+        wanted = [usual] if f"{usual}/{_COUNTED}" in source.files else []
     for word in wanted:
         if len(found := [series for series in known if has_word(series, word)]) == 1:
             return found[0]
@@ -106,11 +128,11 @@ def _declared_total(path: Path) -> int | None:
         return None
     if match["total"]:
         return int(match["total"])
-    if (counted := path.with_name("nshards.txt")).is_file():
+    if (counted := path.with_name(_COUNTED)).is_file():
         if not (text := read_text(counted).strip()).isdecimal():
             raise EffrobError(f"{counted} must hold the number of shards, not {text!r:.40}.")
         return int(text)
-    if (described := path.with_name("_info.json")).is_file():
+    if (described := path.with_name(_DESCRIBED)).is_file():
         try:
             for split in read_yaml(described)["splits"].values():
                 if path.name in split["filenames"]:

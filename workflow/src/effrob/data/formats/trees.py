@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from effrob.data.formats.devkit import devkit_labels, is_devkit
+from effrob.data.formats.label_tables import read_table
 from effrob.data.formats.listing import Entry, Listing, Place, Source
-from effrob.data.formats.manifests import read_manifest
+from effrob.data.formats.sidecars import files_above, find_sidecars, split_lists_note, with_sidecars
+from effrob.data.formats.table_labels import Joined, Tree, join, labelled_by, with_folders_as_labels
 from effrob.data.formats.walk import is_image, may_be_image
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.spec.files import require
@@ -17,27 +19,39 @@ _LEVELS_ABOVE = 4  # from ILSVRC/Data/CLS-LOC/val up to Kaggle's CSV
 def list_tree(source: Source, members: Mapping[str, Place]) -> Listing:
     if not any(map(is_image, members)):
         raise EffrobError(f"{source.root} holds no images, only {some(members, 5) or 'nothing'}.")
-    prefix = _prefix(source, [name for name in members if is_image(name)])
+    prefix, split_is_a_folder = _prefix(source, [name for name in members if is_image(name)])
     inside = {n.removeprefix(prefix): p for n, p in members.items() if n.startswith(prefix)}
     is_flat = not any("/" in name and is_image(name) for name in inside)
     labels = source.spec.labels or (_labels_nearby(source) if is_flat else None)
-    images = {
-        name: place
-        for name, place in sorted(inside.items())
-        if (is_image(name) if labels or is_flat else may_be_image(name))
-    }
+    is_kept = is_image if labels or is_flat else may_be_image
+    tree = Tree(source, prefix, {name: inside[name] for name in sorted(filter(is_kept, inside))})
     if labels:
-        listing = _labelled(source, images, prefix, labels.expanduser())
-    elif is_flat:
-        raise EffrobError(_unlabelled(source, inside, prefix))
+        require(labels := labels.expanduser().absolute())
+        joined = [] if is_devkit(labels) else [join(tree, read_table(source, labels))]
     else:
-        listing = Listing([Entry(n, _folder_label(source, n), p) for n, p in images.items()])
+        joined = find_sidecars(tree, members)
+    split = source.pending_split
+    if split and not split_is_a_folder and not any(each.has_splits for each in joined):
+        tops = {name.partition("/")[0] for name in tree.images if "/" in name}
+        raise EffrobError(f"{source.root} has no split '{split}'. {nearest(split, tops)}")
+    if labels:
+        listing = _by_table(tree, joined[0]) if joined else _by_devkit(tree, labels)
+    else:
+        by_folder = [Entry(n, _folder_label(source, n), p) for n, p in tree.images.items()]
+        listing = with_sidecars(tree, by_folder, joined)
+        if is_flat and all(entry.label is None for entry in listing.entries):
+            raise EffrobError(_unlabelled(source, inside, prefix))
+        listing.notes += [] if joined else split_lists_note(members, prefix)
+        listing.watched += files_above(source)
     listing.origin = Path(prefix).name
     return listing
 
 
-def _prefix(source: Source, names: list[str]) -> str:
-    """The folders that wrap the class folders, such as `imagenet-r/` or `cinic/test/`."""
+def _prefix(source: Source, names: list[str]) -> tuple[str, bool]:
+    """The folders that wrap the class folders, such as `imagenet-r/` or `cinic/test/`.
+
+    Also whether the split that was asked for is one of them.
+    """
     split = source.pending_split
     choices = [split] if split else source.preset.inside if source.preset else []
     prefix = ""
@@ -48,18 +62,14 @@ def _prefix(source: Source, names: list[str]) -> str:
             split = None
         elif len(tops) == 1 and (top := min(tops)) and not _is_label(source, top):
             step = top
-        elif split:
-            raise EffrobError(
-                f"{source.root} has no split '{split}'. {nearest(split, tops - {''})}"
-            )
         else:
-            return prefix
+            return prefix, split is None
         prefix += f"{step}/"
         names = [name.removeprefix(f"{step}/") for name in names if name.startswith(f"{step}/")]
 
 
 def _is_label(source: Source, folder: str) -> bool:
-    return folder.isdecimal() or folder.casefold() in source.class_keys
+    return folder.isdecimal() or source.labelling.is_name(folder)
 
 
 def _folder_label(source: Source, name: str) -> str | None:
@@ -86,48 +96,19 @@ def _unlabelled(source: Source, members: Mapping[str, Place], prefix: str) -> st
         return f"{where} To label img2dataset's output from its captions, add `captions:`."
     return (
         f"{where} Put them in folders named after their classes, or add `labels:` with ImageNet's "
-        "devkit, Kaggle's LOC_val_solution.csv, or a table of `path` and `label`."
+        "devkit, Kaggle's LOC_val_solution.csv, or a table or list of `path` and `label`."
     )
 
 
-def _labelled(source: Source, images: dict[str, Place], prefix: str, labels: Path) -> Listing:
-    require(labels)
-    if is_devkit(labels):
-        wnids, files = devkit_labels(labels, list(images))
-        entries = [Entry(n, w, p) for (n, p), w in zip(images.items(), wnids, strict=True)]
-        return Listing(entries, watched=files)
-    spellings = _spellings(source, images, prefix)
-    found: dict[str, str | int | None] = {}
-    absent = []
-    for row in read_manifest(labels, source.spec.label_column):
-        if (name := spellings.get(row.name)) is None:
-            absent.append(row.name)
-        elif name in found:
-            raise EffrobError(f"{labels} lists {row.name} twice. Keep one row.")
-        else:
-            found[name] = row.label
-    listing = Listing([], watched=[labels])
-    if absent and not (source.spec.subset and found):
-        raise EffrobError(
-            f"{source.root} lacks {len(absent):,} of the {len(absent) + len(found):,} images in "
-            f"{labels}: {some(absent, 3)}. Restore them, or say `subset: true` if that is meant."
-        )
-    if source.spec.subset:
-        if unlisted := len(images) - len(found):
-            listing.notes.append(f"Left out: {unlisted:,} images that {labels.name} does not list.")
-        images = {name: place for name, place in images.items() if name in found}
-    listing.entries = [Entry(name, found.get(name), place) for name, place in images.items()]
+def _by_devkit(tree: Tree, devkit: Path) -> Listing:
+    wnids, files = devkit_labels(devkit, list(tree.images))
+    entries = [Entry(n, w, p) for (n, p), w in zip(tree.images.items(), wnids, strict=True)]
+    return Listing(entries, watched=files)
+
+
+def _by_table(tree: Tree, joined: Joined) -> Listing:
+    listing = labelled_by(tree, [joined])
+    if joined.table.is_list:
+        listing.entries = with_folders_as_labels(tree.source, listing.entries)
+    listing.watched.append(joined.table.path)
     return listing
-
-
-def _spellings(source: Source, images: dict[str, Place], prefix: str) -> dict[str, str]:
-    """The ways in which a table may name each image: Kaggle's has no folder and no extension."""
-    stems = {name: Path(name).stem for name in images}
-    counts = Counter(stems.values())
-    spellings = {stem: name for name, stem in stems.items() if counts[stem] == 1}
-    starts = [prefix, f"{source.root}/{prefix}"]
-    if source.root != source.path:
-        starts.append(f"{source.root.relative_to(source.path)}/{prefix}")
-    for start in (*starts, ""):
-        spellings |= {start + name: name for name in images}
-    return spellings

@@ -1,6 +1,9 @@
 """Listing a folder quickly, and telling images from the files that lie beside them."""
 
+import fnmatch
 import os
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from effrob.spec.errors import EffrobError
@@ -13,7 +16,7 @@ IMAGE_SUFFIXES = (
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _COMPANION_SUFFIXES = (
     *(".txt", ".md", ".rst", ".html", ".log", ".json", ".jsonl", ".yaml", ".yml", ".xml", ".cls"),
-    *(".csv", ".tsv", ".xlsx", ".parquet", ".npy", ".npz", ".mat", ".db", ".ini", ".zip"),
+    *(".csv", ".tsv", ".xlsx", ".parquet", ".npy", ".npz", ".mat", ".lst", ".db", ".ini", ".zip"),
     *(".py", ".sh", ".m", ".ipynb", ".md5", ".sha256", ":zone.identifier", *TAR_SUFFIXES),
 )
 _COMPANION_STARTS = ("readme", "license", "licence", "copying", "citation", "icon\r")
@@ -38,6 +41,12 @@ def may_be_image(name: str) -> bool:
     return "/" in name and not (
         base.endswith(_COMPANION_SUFFIXES) or base.startswith(_COMPANION_STARTS)
     )
+
+
+def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Tells whether a name, or its last part, fits one of the patterns."""
+    matches = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    return lambda name: bool(patterns and (matches(name) or matches(name.rpartition("/")[2])))
 
 
 def walk(root: Path) -> dict[str, str]:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from effrob.data.class_files import read_class_file
 from effrob.data.formats.archives import Archive
 from effrob.data.formats.listing import Entry, Listing
 from effrob.data.formats.walk import is_image
 from effrob.spec.errors import EffrobError
-from effrob.spec.files import read_text
 
 
 def list_webdataset(shards: Sequence[Archive]) -> Listing:
@@ -21,7 +21,7 @@ def list_webdataset(shards: Sequence[Archive]) -> Listing:
     above = (folder / "nshards.txt").exists() or folder.name == "test"
     listing.watched = [home / "classnames.txt" for home in (folder, folder.parent)[: 1 + above]]
     if names := next((file for file in listing.watched if file.is_file()), None):
-        listing.class_names = [line for line in read_text(names).splitlines() if line.strip()]
+        listing.class_names = read_class_file(names).names
     return listing
 
 

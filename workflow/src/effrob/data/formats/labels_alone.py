@@ -1,0 +1,38 @@
+"""A test set of ids and labels with no images, for models that come as predictions."""
+
+from effrob.data.formats import arrays
+from effrob.data.formats.label_tables import ID_COLUMNS, PATH_COLUMNS, SUFFIXES, read_table
+from effrob.data.formats.listing import Entry, Listing, Place, Source
+from effrob.data.formats.split_column import rows_in_split
+from effrob.spec.errors import EffrobError
+
+_NAMES = (*ID_COLUMNS, *PATH_COLUMNS)
+
+
+def list_labels(source: Source) -> Listing:
+    path = source.root
+    is_arrays = path.suffix.lower() in arrays.SUFFIXES
+    if path.is_dir() or not (is_arrays or path.suffix.lower() in SUFFIXES):
+        raise EffrobError(
+            f"{path} is no table of labels. Give a CSV, Parquet or .npz file with `id` and "
+            "`label`, or give the images as `path`."
+        )
+    table = arrays.array_table(path) if is_arrays else read_table(source, path, names=_NAMES)
+    labels = table.labels(table.label_title(source))
+    if is_arrays and not table.find(*_NAMES):  # numbered as the rows of an array of images are
+        ids = [f"{row:08}" for row in range(len(labels))]
+    else:
+        ids = [
+            "" if cell is None else str(cell) for cell in table.column(table.require(_NAMES, "ids"))
+        ]
+    if len(ids) != len(labels):
+        raise EffrobError(f"{path} has {len(ids):,} ids for {len(labels):,} labels. Save one each.")
+    if "" in ids:
+        raise EffrobError(f"{table.where(ids.index(''))}: the id is empty. Fill it in.")
+    if (rows := rows_in_split(source, table)) is None:
+        source.refuse("split")
+    entries = [
+        Entry(ids[row], labels[row], Place("none", str(path)))
+        for row in (range(len(ids)) if rows is None else rows)
+    ]
+    return Listing(entries, path.name, arrays.own_class_names(table) if is_arrays else None)
