@@ -67,6 +67,21 @@ def pack(number: int, threads: int = 1, gpus: int = 0) -> None:
 
 
 @app.command()
+def import_pack(number: int) -> None:
+    from effrob.jobs import import_files
+
+    import_files.import_pack(_plan(), number)
+
+
+@app.command()
+def import_pair(shard: str) -> None:
+    from effrob.jobs import import_files
+
+    plan = _plan()
+    import_files.import_pair(plan, plan.by_shard[shard])
+
+
+@app.command()
 def inputs(key: str) -> None:
     from effrob.jobs.publish import begin_edition
 

@@ -27,11 +27,11 @@ def _plan(file: Path) -> "Plan":
 def check(
     configfile: ConfigFile = paths.CONFIG,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Neither decode the images nor load the weights.")
+        bool, typer.Option("--quick", help="Read no images, weights or predictions.")
     ] = False,
 ) -> None:
     """Report every problem with the config, the test sets and the models. No inference."""
-    from effrob.planning.check import check_config, check_images, check_weights
+    from effrob.planning.check import check_config, check_images, check_predictions, check_weights
     from effrob.spec.config import load_config
 
     problems = Problems()
@@ -54,6 +54,7 @@ def check(
         print(f"warning: {warning}")
     if not quick:
         check_images(checked, problems)
+        check_predictions(checked, problems)
         if unfetched := check_weights(checked, problems):
             print(f"Not loaded, as the run has yet to download them: {some(unfetched)}")
     problems.raise_any()

@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -38,6 +38,11 @@ def _refusing() -> Iterator[None]:
         yield
     except (EffrobError, OSError) as error:
         sys.exit(f"error: {error}")
+
+
+def _pattern_of(pairs: Iterable[Pair]) -> str:
+    fingerprints = "|".join({pair.fingerprint for pair in pairs})
+    return rf".+\.(?:{fingerprints})" if fingerprints else "(?!)"
 
 
 class Flow:
@@ -89,8 +94,11 @@ class Flow:
     @property
     def packed_pairs(self) -> str:
         """A pattern for the `pair` wildcard of the shards that packs write in this run."""
-        fingerprints = "|".join({self.plan.by_shard[shard].fingerprint for shard in self._packed})
-        return rf".+\.(?:{fingerprints})" if fingerprints else "(?!)"
+        return _pattern_of(self.plan.by_shard[shard] for shard in self._packed)
+
+    @property
+    def imported_pairs(self) -> str:
+        return _pattern_of(p for p in self.plan.pairs if self.plan.models[p.model].spec.predictions)
 
     def no_inputs(self, _: Wildcards) -> list[str]:
         return self._inputs([])
@@ -106,6 +114,10 @@ class Flow:
         return self._inputs(
             [f for p in self._pack(wildcards) for f in steps.prerequisites(self.plan, p)]
         )
+
+    def import_inputs(self, wildcards: Wildcards) -> list[str]:
+        pairs = steps.import_packs(self.plan)[int(wildcards.pack)]
+        return self._inputs([f for p in pairs for f in steps.prerequisites(self.plan, p)])
 
     def pack_of(self, wildcards: Wildcards) -> str:
         return self._packed[self._pair(wildcards).shard]

@@ -82,7 +82,7 @@ def _score(pair: Pair, views: Sequence[NDArray[np.int32]]) -> dict[str, object]:
             so_far.append(hits_under(part, view))
     top1_only = part.info.provenance.top1_only
     if top1_only and any(DROPPED in view for view in views):
-        raise EffrobError(f"{pair.model} on {pair.testset}: {TOP1_CANNOT_BE_MASKED}")
+        raise EffrobError(f"{pair.model} on {pair.testset} needs masking. {TOP1_CANNOT_BE_MASKED}")
     by_class = np.bincount(np.concatenate(correct_labels), minlength=len(part.info.classes))
     return {
         "n": part.info.n,

@@ -52,7 +52,7 @@ class Library:
         return {}
 
     def side_files(self, spec: ModelSpec) -> list[Path]:
-        """The local files that only `pair_digest` or the prompts cover."""
+        """The local files that decide its scores on some test sets only."""
         return [Path(words)] if (words := spec.class_names_file) else []
 
     def digest_settings(self, spec: ModelSpec, card: Card | None) -> dict[str, Any]:
@@ -69,10 +69,6 @@ class Library:
     def is_zero_shot(self, model: Model) -> bool:
         """Whether prompts can change its scores."""
         return False
-
-    def pair_digest(self, model: Model, testset: TestSet) -> str:
-        """What else decides the scores on this test set alone."""
-        return ""
 
     def pair_problems(self, model: Model, testset: TestSet) -> list[str] | None:
         """The refusals for a pair, or None for the usual checks of classes and prompts."""

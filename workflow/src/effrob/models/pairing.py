@@ -20,13 +20,9 @@ _remembered: dict[Hashable, tuple[Any, tuple[object, ...]]] = {}
 
 
 def prompt_digest(model: Model, testset: TestSet) -> str:
-    """What a pair's fingerprint covers beyond the model and the images.
-
-    For a zero-shot model, the templates and class words that it is given. Usually empty.
-    """
-    library = library_of(model.spec)
-    if not library.is_zero_shot(model):
-        return library.pair_digest(model, testset)
+    """Covers the templates and class words that a zero-shot model is given. Otherwise empty."""
+    if not library_of(model.spec).is_zero_shot(model):
+        return ""
     templates, setting = prompt_templates(model, testset), model.spec.class_names
     return _once(
         ("prompts", model.files.get(model.spec.class_names_file or "")),

@@ -49,13 +49,29 @@ def check_images(checked: Checked, problems: Problems) -> None:
                 problems.add(f"testsets.{name}: {message}")
 
 
+def check_predictions(checked: Checked, problems: Problems) -> None:
+    """Read each file as its job would."""
+    from effrob.predictions.importing import Truth, rank_model
+
+    for name, testset in checked.testsets.items():
+        models = [checked.models[model] for model, own in checked.pairs if own == name]
+        if testset.counts and (imported := [model for model in models if model.spec.predictions]):
+            truth = Truth.of(testset)
+            for model in imported:
+                with problems.collect(f"{model.name} on {name}"):
+                    rank_model(model, name, truth, lambda *_: None)
+
+
 def check_weights(checked: Checked, problems: Problems) -> list[str]:
     """Load each model whose weights are at hand. Returns those still to be downloaded."""
-    from effrob.inference.load import load_classifier
     from effrob.models.downloads import is_fetched
 
     unfetched = []
     for name, model in checked.models.items():
+        if model.spec.predictions:
+            continue
+        from effrob.inference.load import load_classifier
+
         record = paths.download_record(model.download) if model.download else None
         if record and not is_fetched(record):
             unfetched.append(name)

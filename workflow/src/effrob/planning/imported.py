@@ -1,7 +1,84 @@
 """What a plan must hold to for models that are files of predictions."""
 
+from collections.abc import Iterable, Mapping, Sequence
+
+from effrob.models.predictions_library import file_of, own_classes
+from effrob.planning.common_classes import DROPPED, CommonClasses
+from effrob.spec.errors import EffrobError, Problems, nearest, some
+from effrob.spec.files import digest
+from effrob.spec.fingerprints import pair_fingerprint
+from effrob.spec.models import Model
+from effrob.spec.plan import PlannedStudy
+from effrob.spec.testsets import TestSet
+
 TOP1_CANNOT_BE_MASKED = (
-    "the comparison keeps only some of the test set's classes, and a top-1 prediction cannot be "
-    "masked to them, since the runner-up is unknown. Give `logits`, or leave the model out of the "
-    "study with `groups`."
+    "A top-1 prediction cannot be masked to fewer classes, since the runner-up is unknown. "
+    "Give `logits`, or leave the model out of the study with `groups`."
 )
+
+
+def can_answer(model: Model, testset: str) -> bool:
+    return not model.spec.predictions or testset in model.spec.predictions
+
+
+def imported_fingerprint(model: Model, name: str, testset: TestSet, content: str = "") -> str:
+    """Covers this pair's file alone. `content` is its digest, if not the planned one."""
+    content = content or model.files[str(file_of(model.spec, name))]
+    classes = [(one.name, one.members) for one in own_classes(model.spec, name) or ()]
+    return pair_fingerprint(model.digest, testset.digest, digest([content, classes]), precision="")
+
+
+def check_files(
+    models: Mapping[str, Model],
+    testsets: Iterable[str],
+    studies: Mapping[str, PlannedStudy],
+    problems: Problems,
+) -> None:
+    """Each file must be for a test set, and each study must find all of its own."""
+    known = list(testsets)
+    for model in models.values():
+        for name in model.spec.predictions or ():
+            with problems.collect(f"models.{model.name}.predictions"):
+                if name not in known:
+                    raise EffrobError(f"unknown test set '{name}'. {nearest(name, known)}")
+                own_classes(model.spec, name)
+    for title, study in studies.items():
+        for name in filter(known.__contains__, study.testsets):
+            if lacking := [model for model in study.models if not can_answer(models[model], name)]:
+                problems.add(
+                    f"studies.{title}: no predictions on {name} from {some(lacking)}. "
+                    "Add the file, or leave the model out of the study with `groups`."
+                )
+
+
+def refuse_labels_alone(
+    pairs: Sequence[tuple[str, str]],
+    models: Mapping[str, Model],
+    testsets: Mapping[str, TestSet],
+    problems: Problems,
+) -> None:
+    for name in (name for name, testset in testsets.items() if not testset.spec.images):
+        if blind := [m for m, own in pairs if own == name and not models[m].spec.predictions]:
+            problems.add(
+                f"testsets.{name}: it has labels alone, so {some(blind)} cannot be evaluated on "
+                "it. Give its images as `path`, or keep it to studies of models with `predictions`."
+            )
+
+
+def refuse_masked_top1(models: Iterable[Model], common: CommonClasses) -> None:
+    masked = {name: view for name, view in common.views.items() if DROPPED in view}
+    imported = [model for model in models if model.spec.predictions]
+    for name, view in masked.items():
+        if top1 := [m.name for m in imported if can_answer(m, name) and not _has_logits(m, name)]:
+            raise EffrobError(
+                f"Comparing {some(common.views)} keeps {len(view) - view.count(DROPPED):,} of "
+                f"{name}'s {len(view):,} classes, but there is only a top-1 `prediction` on it "
+                f"from {some(top1)}. {TOP1_CANNOT_BE_MASKED}"
+            )
+
+
+def _has_logits(model: Model, testset: str) -> bool:
+    from effrob.predictions.opening import open_predictions  # pyarrow is slow to import
+
+    with open_predictions(file_of(model.spec, testset)) as content:
+        return content.has_logits

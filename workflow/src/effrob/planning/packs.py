@@ -22,7 +22,7 @@ class Machine:
 
 def with_packs(plan: Plan, machine: Machine | None) -> Plan:
     """Pack as the config says, or else so that a few long jobs fill the machine."""
-    pending = [pair for pair in plan.pairs if not pair.done]
+    pending = [p for p in plan.pairs if not (p.done or plan.models[p.model].spec.predictions)]
     if machine is None or not pending:
         size = plan.inference.pack
         return plan.model_copy(update={"packs": _packs(plan, pending, size) if size > 1 else ()})

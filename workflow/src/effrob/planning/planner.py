@@ -1,13 +1,14 @@
 """From a config and what is on disk to the work that remains."""
 
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from effrob.data.prompts import refuse_unknown_words
 from effrob.models.downloads import is_fetched
 from effrob.models.pairing import pair_problems, prompt_digest
 from effrob.models.resolve import resolve_models
+from effrob.planning import imported
 from effrob.planning.common_classes import common_classes
 from effrob.planning.editions import plan_editions
 from effrob.planning.image_sets import ImageSets
@@ -44,12 +45,7 @@ def make_plan(
     problems.raise_any()
 
     fingerprints = {
-        (model, testset): pair_fingerprint(
-            models[model].digest,
-            testsets[testset].digest,
-            prompt_digest(models[model], testsets[testset]),
-            precision_of(models[model], config.inference),
-        )
+        (model, testset): _fingerprint(models[model], testset, testsets[testset], config)
         for model, testset in names
     }
     pairs, contents, damaged = _with_shards(fingerprints)
@@ -88,6 +84,7 @@ def resolve_entries(
             if not config.written(section):
                 problems.add(f"{section}: there are none. Add at least one.")
     studies = plan_studies(config, models, memo, problems)
+    imported.check_files(models, config.written("testsets"), studies, problems)
     memo.save()
     return models, studies
 
@@ -96,7 +93,7 @@ def needed_pairs(
     config: Config, models: Mapping[str, Model], studies: Mapping[str, PlannedStudy]
 ) -> list[tuple[str, str]]:
     wanted = {(m, t) for study in studies.values() for m in study.models for t in study.testsets}
-    every = [(model, testset) for model in models for testset in config.testsets]
+    every = [(m, t) for m in models for t in config.testsets if imported.can_answer(models[m], t)]
     return [pair for pair in every if pair in wanted] if config.written("studies") else every
 
 
@@ -112,7 +109,7 @@ def index_testsets(
 
 
 def check_pairs(
-    names: Iterable[tuple[str, str]],
+    names: Sequence[tuple[str, str]],
     models: Mapping[str, Model],
     testsets: Mapping[str, TestSet],
     studies: Mapping[str, PlannedStudy],
@@ -123,6 +120,7 @@ def check_pairs(
     for one in reworded.values() if spaces and not problems.messages else ():
         with problems.collect(f"models.{one.name}"):
             refuse_unknown_words(one.spec.class_names or {}, spaces)
+    imported.refuse_labels_alone(names, models, testsets, problems)
     for model, testset in names:
         for message in (
             pair_problems(models[model], testsets[testset]) if testset in testsets else []
@@ -133,7 +131,15 @@ def check_pairs(
             compared = [*study.spec.id, ood]
             if study.models and all(testset in testsets for testset in compared):
                 with problems.collect(f"studies.{name}"):
-                    common_classes({testset: testsets[testset] for testset in compared})
+                    common = common_classes({testset: testsets[testset] for testset in compared})
+                    imported.refuse_masked_top1((models[m] for m in study.models), common)
+
+
+def _fingerprint(model: Model, name: str, testset: TestSet, config: Config) -> str:
+    if model.spec.predictions:
+        return imported.imported_fingerprint(model, name, testset)
+    prompts, precision = prompt_digest(model, testset), precision_of(model, config.inference)
+    return pair_fingerprint(model.digest, testset.digest, prompts, precision)
 
 
 def _with_shards(fingerprints: Fingerprints) -> tuple[list[Pair], dict[str, str], tuple[Path, ...]]:

@@ -1,9 +1,13 @@
 """The files that pass between a plan's jobs, and the jobs' logs."""
 
+from collections import defaultdict
 from pathlib import Path
 
+from effrob.models.predictions_library import file_of
 from effrob.spec import paths
 from effrob.spec.plan import Pair, Plan
+
+IMPORTS_PER_JOB = 100
 
 
 def receipt(plan: Plan, step: str, key: str) -> str:
@@ -15,6 +19,8 @@ def prerequisites(plan: Plan, pair: Pair) -> list[str]:
     """The files that must be there before a pair is evaluated."""
     model = plan.models[pair.model]
     files = [str(plan.testsets[pair.testset].index)]
+    if model.spec.predictions and "{" not in (file := str(file_of(model.spec, pair.testset))):
+        files.append(file)  # Snakemake would take braces for a wildcard
     if model.download:
         files.append(str(paths.download_record(model.download)))
     if not pair.done and model.geometry in plan.to_cache.get(pair.testset, ()):
@@ -32,10 +38,28 @@ def preparations(plan: Plan, pair: Pair) -> tuple[str, ...]:
     return tuple(keys)
 
 
+def import_packs(plan: Plan) -> list[list[Pair]]:
+    """The pending pairs that are files of predictions, as their jobs take them."""
+    by_awaited = defaultdict(list)
+    for pair in plan.pairs:
+        if not pair.done and plan.models[pair.model].spec.predictions:
+            by_awaited[preparations(plan, pair)].append(pair)
+    return [
+        pairs[start : start + IMPORTS_PER_JOB]
+        for pairs in by_awaited.values()
+        for start in range(0, len(pairs), IMPORTS_PER_JOB)
+    ]
+
+
 def packed_shards(plan: Plan) -> dict[str, str]:
     """For each shard that is written along with others, the receipt that lists it."""
-    packs = enumerate(plan.packs)
-    return {shard: receipt(plan, "pack", str(number)) for number, pack in packs for shard in pack}
+    imports = [[pair.shard for pair in pack] for pack in import_packs(plan)]
+    return {
+        shard: receipt(plan, step, str(number))
+        for step, packs in (("pack", plan.packs), ("import", imports))
+        for number, pack in enumerate(packs)
+        for shard in pack
+    }
 
 
 def unfit_files(plan: Plan) -> set[str]:

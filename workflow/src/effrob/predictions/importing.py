@@ -3,20 +3,26 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from effrob.data.class_spaces import match_outputs
+from effrob.data.images import read_labels
+from effrob.data.index import source_ids
 from effrob.models.pairing import outputs_of_classes
+from effrob.models.predictions_library import file_of, own_classes
 from effrob.predictions.batches import Batch, whole_number
 from effrob.predictions.class_values import classes_meant, columns_of_logits, named_outputs
 from effrob.predictions.opening import open_predictions
 from effrob.predictions.row_ids import NO_ROW, RowFinder
 from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError, some
+from effrob.spec.models import Model
 from effrob.spec.provenance import Imported
+from effrob.spec.testsets import TestSet
 from effrob.store.rankings import ClassScores, Integers, Reals, rank
 
 NO_CLASS = -1
@@ -36,6 +42,14 @@ class Truth:
     source_ids: Callable[[], Iterable[str]]
     """Those of the images that the set leaves out too."""
 
+    @classmethod
+    def of(cls, testset: TestSet) -> "Truth":
+        @cache
+        def listed() -> Iterable[str]:
+            return () if testset.spec.captions else source_ids(testset.spec)
+
+        return cls(*read_labels(testset), testset.classes, listed)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -44,6 +58,11 @@ class Outcome:
 
 
 Matched = Iterator[tuple[NDArray[np.int64], Batch]]
+
+
+def rank_model(model: Model, testset: str, truth: Truth, collect: Collect) -> Outcome:
+    declared = own_classes(model.spec, testset) or model.classes
+    return rank_file(file_of(model.spec, testset), declared, truth, collect)
 
 
 def rank_file(path: Path, declared: ClassSpace | None, truth: Truth, collect: Collect) -> Outcome:

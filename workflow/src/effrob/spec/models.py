@@ -32,6 +32,15 @@ class WiseFtSpec(Frozen):
     """The weights before fine-tuning. By default, those that the model's name or tag gives."""
 
 
+class PredictionsFile(Frozen):
+    """A file of predictions, with settings of its own."""
+
+    path: Path
+    """The npz, Parquet or CSV file."""
+    classes: ClassesSetting | None = None
+    """What this file's outputs stand for, in place of the model's `classes`."""
+
+
 class ModelSpec(Frozen):
     """One entry under `models`. It has one key that names a kind of model, or `sheet`."""
 
@@ -44,6 +53,8 @@ class ModelSpec(Frozen):
     """An open_clip architecture, a pattern of them, `hf-hub:REPO` or `local-dir:FOLDER`."""
     factory: Annotated[str | None, KIND] = None
     """`module:function`, which returns a torch module from normalised images to logits."""
+    predictions: Annotated[dict[str, Path | PredictionsFile] | None, KIND] = None
+    """By test set, an npz, Parquet or CSV file with `id`, and `logits` or a top-1 `prediction`."""
     sheet: Path | None = None
     """A CSV file with a model per row: `name` and any of these keys. Other keys are defaults."""
 
@@ -69,7 +80,7 @@ class ModelSpec(Frozen):
     family: Label | None = None
     """Shared by models that are not independent, such as one run's checkpoints. Often inferred."""
     classes: ClassesSetting | None = None
-    """What the outputs stand for, in order. Needed for timm checkpoints and factories."""
+    """What the outputs stand for, in order. Needed for checkpoints, factories and predictions."""
     prompts: PromptsSetting | None = None
     """Prompt templates for this zero-shot model. They win over the test set's."""
     class_names: ClassNamesSetting | None = None
