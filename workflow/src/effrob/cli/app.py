@@ -1,5 +1,6 @@
 """The `effrob` command. Commands import their work when they run, to keep start-up short."""
 
+import gc
 import sys
 
 import typer
@@ -27,6 +28,7 @@ def _effrob() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at the usual 700, collecting takes a quarter of PyTorch's import
     try:
         app(prog_name="effrob")
     except (EffrobError, OSError) as error:

@@ -63,4 +63,5 @@ def release(device: torch.device) -> None:
     if "torch._dynamo" in sys.modules:  # the reset would import it, which takes seconds
         torch.compiler.reset()
     gc.collect()  # hooks and tracebacks hold networks in cycles
+    gc.freeze()  # what is left is the libraries', and takes 0.3 s to search each time
     reclaim(device)

@@ -1,6 +1,8 @@
 """Writes a library's registry as cards. Run as a module, with LIBRARY and FILE."""
 
+import gc
 import importlib
+import os
 import sys
 from pathlib import Path
 
@@ -24,4 +26,7 @@ def write_catalogue(library: str, path: Path) -> None:
 
 
 if __name__ == "__main__":
+    # Planning waits for this. Collecting and tearing down PyTorch's objects would take 2 s of 5.
+    gc.disable()
     write_catalogue(sys.argv[1], Path(sys.argv[2]))
+    os._exit(0)
