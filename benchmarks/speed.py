@@ -10,6 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+import open_clip
+import timm
+
 import speed_inputs as inputs
 import speed_measure as measure
 
@@ -28,21 +31,29 @@ RESNETS = ["resnet18", "resnet50"]
 
 
 def light(folder: Path, options: argparse.Namespace) -> bool:
-    return _against_timm(folder, LIGHT_MODELS[: options.models], options.images or 1000, options)
+    counts = [options.models] if options.models else [4, 8]
+    models = inputs.write_timm_models(folder, LIGHT_MODELS[: max(counts)])
+    return measure.against_timm(folder, _testsets(folder, options, 1000), models, counts)
 
 
 def resnets(folder: Path, options: argparse.Namespace) -> bool:
-    names = RESNETS[: options.models]
-    agree = _against_timm(folder, names, options.images or 512, options)
-    for name in names:
-        steady = measure.steady_rate(folder, name)
-        alone = measure.forward_rates(name, folder / f"{name}.safetensors", options.cores, 5)
-        ways = ", ".join(f"{rate:.1f} with {way}" for way, rate in alone.items())
-        print(
-            f"  {name}: {steady:.1f} images/s in steady state, {steady / max(alone.values()):.0%} "
-            f"of the best forward-only rate ({ways})"
-        )
-    return agree
+    models = inputs.write_timm_models(folder, RESNETS[: options.models])
+    return measure.against_timm(folder, _testsets(folder, options, 512), models, [len(models)])
+
+
+def forward(folder: Path, options: argparse.Namespace) -> bool:
+    """What feeding and ranking take from the ResNets and from CLIP's image tower."""
+    models = inputs.write_timm_models(folder, RESNETS)
+    inputs.write_clip_weights(options.clip_model, checkpoint := folder / "clip.safetensors")
+    models["clip"] = {"open_clip": options.clip_model, "checkpoint": str(checkpoint)}
+    testsets = _testsets(folder, options, 512)
+    measure.run_effrob(folder, {t: s | {"prompts": ["{}"]} for t, s in testsets.items()}, models)
+    for name in RESNETS:
+        network = timm.create_model(name, checkpoint_path=models[name]["checkpoint"])
+        measure.share_of_forward(folder, name, network, 224)
+    tower = open_clip.create_model(options.clip_model, str(checkpoint)).visual
+    measure.share_of_forward(folder, "clip", tower, tower.image_size[0])
+    return True
 
 
 def clip(folder: Path, options: argparse.Namespace) -> bool:
@@ -60,7 +71,7 @@ def clip(folder: Path, options: argparse.Namespace) -> bool:
         for seed in range(options.sets)
     }
     models = {"clip": {"open_clip": options.clip_model, "checkpoint": str(checkpoint)}}
-    ours = measure.run_effrob(folder, testsets, models, options.cores)
+    ours = measure.run_effrob(folder, testsets, models)
     command = [
         *(HERE / "speed_clip_peer.py", folder, "eval", "--task", "zeroshot_classification"),
         *("--model", options.clip_model, "--pretrained", checkpoint, "--no_amp"),
@@ -68,7 +79,7 @@ def clip(folder: Path, options: argparse.Namespace) -> bool:
         *(f"wds/{testset}" for testset in testsets),
     ]
     peer = measure.timed(command, folder, PYTHONPATH=str(options.peers.resolve()))
-    print(f"  clip-benchmark {peer:.1f} s, effrob {ours:.1f} s: {peer / ours:.2f} times faster")
+    print(f"  clip-benchmark {peer:.1f} s, effrob {ours:.1f} s: {peer / ours:.2f} times as fast")
     scores = {("clip", name): folder / f"{number}.npz" for number, name in enumerate(testsets)}
     return measure.compare(folder, scores)
 
@@ -76,13 +87,13 @@ def clip(folder: Path, options: argparse.Namespace) -> bool:
 def memory(folder: Path, options: argparse.Namespace) -> bool:
     """Two models that share a pixel cache. Random weights make the longest rankings."""
     most = options.images or 50_000
-    models = _timm_models(folder, ["mobilenetv3_small_050", "lcnet_050"], image_size=64)
+    models = inputs.write_timm_models(folder, ["mobilenetv3_small_050", "lcnet_050"], image_size=64)
     peaks = []
     for n_images in (most // 10, most):
         inputs.write_folders(folder / f"{n_images}", 0, n_images, size=(100, 75))
         testsets = {"photos": {"path": str(folder / f"{n_images}"), "classes": "imagenet-1k"}}
         peaks.append(peak := measure.PeakMemory())
-        measure.run_effrob(folder, testsets, models, options.cores, watch=peak)
+        measure.run_effrob(folder, testsets, models, watch=peak)
         print(
             f"  {n_images:,} images: {peak.largest / 1e6:.0f} MB in the largest process, "
             f"{peak.together / 1e6:.0f} MB in all"
@@ -91,38 +102,15 @@ def memory(folder: Path, options: argparse.Namespace) -> bool:
     return True
 
 
-def _against_timm(
-    folder: Path, names: list[str], n_images: int, options: argparse.Namespace
-) -> bool:
-    print(f"  {len(names)} models × {options.sets} sets of {n_images:,} images")
-    models = _timm_models(folder, names)
-    testsets = {}
-    for seed in range(options.sets):
-        inputs.write_folders(folder / f"set{seed}", seed, n_images)
-        testsets[f"set{seed}"] = {"path": str(folder / f"set{seed}"), "classes": "imagenet-1k"}
-    ours = measure.run_effrob(folder, testsets, models, options.cores)
-    scores = {(name, set_): folder / f"{name}.{set_}.npz" for name in names for set_ in testsets}
-    peer = sum(
-        measure.timed(
-            [HERE / "speed_timm_peer.py", name, models[name]["checkpoint"], testset, out], folder
-        )
-        for (name, testset), out in scores.items()
-    )
-    print(f"  timm {peer:.1f} s, effrob {ours:.1f} s: {peer / ours:.2f} times faster")
-    return measure.compare(folder, scores)
-
-
-def _timm_models(folder: Path, names: list[str], **settings: object) -> dict[str, dict]:
-    models = {}
-    for name in names:
-        inputs.write_timm_weights(name, checkpoint := folder / f"{name}.safetensors")
-        models[name] = {"timm": name, "checkpoint": str(checkpoint), "classes": "imagenet-1k"}
-        models[name] |= settings
-    return models
+def _testsets(folder: Path, options: argparse.Namespace, usual_size: int) -> dict[str, dict]:
+    print(f"  {options.sets} sets of {options.images or usual_size:,} images")
+    return inputs.write_testsets(folder, options.sets, options.images or usual_size)
 
 
 def main() -> None:
-    scenarios = {scenario.__name__: scenario for scenario in (light, resnets, clip, memory)}
+    scenarios = {
+        scenario.__name__: scenario for scenario in (light, resnets, forward, clip, memory)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="+", choices=scenarios)
     parser.add_argument("--images", type=int, help="images in each set (default: the scenario's)")

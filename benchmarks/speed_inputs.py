@@ -1,43 +1,33 @@
-"""Seeded photo-like JPEGs and random weights for speed.py."""
+"""Test sets of seeded JPEGs, and random weights, for speed.py and gpu.py."""
 
 import io
+import os
 import shutil
 import tarfile
 from pathlib import Path
 
-import numpy as np
 import open_clip
 import timm
 import torch
 from PIL import Image
 from safetensors.torch import save_file, save_model
 
-PHOTO = (500, 375)
+from effrob.data.synthetic import PHOTO, photo
+from effrob.data.threads import per_image
+
 SHARDS = 4
 """clip-benchmark's default number of workers, each of which needs a shard."""
-_GRAIN = np.random.default_rng(0).normal(0, 12, (600, 600, 3)).astype(np.int16)
-
-
-def photo(seed: list[int], size: tuple[int, int] = PHOTO) -> bytes:
-    """Coloured blobs under grain. At the default size it takes about 100 kB, as ImageNet's do."""
-    random = np.random.default_rng(seed)
-    width, height = (side + int(random.integers(-side // 12, side // 12)) for side in size)
-    if random.random() < 0.25:
-        width, height = height, width
-    blobs = random.integers(256, size=(*random.integers(2, 12, size=2), 3), dtype=np.uint8)
-    pixels = np.asarray(Image.fromarray(blobs).resize((width, height), Image.Resampling.BILINEAR))
-    grainy = (pixels + _GRAIN[:height, :width]).clip(0, 255).astype(np.uint8)
-    file = io.BytesIO()
-    Image.fromarray(grainy).save(file, "JPEG", quality=94)
-    return file.getvalue()
 
 
 def write_folders(folder: Path, seed: int, n_images: int, size: tuple[int, int] = PHOTO) -> None:
     wnids = timm.data.ImageNetInfo().label_names()
-    for number in range(n_images):
+
+    def write(number: int) -> None:
         path = folder / wnids[number % len(wnids)] / f"{number:07}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(photo([seed, number], size))
+
+    list(per_image(write, range(n_images), len(os.sched_getaffinity(0))))
 
 
 def write_webdataset(folder: Path, seed: int, n_images: int, n_classes: int) -> dict[str, object]:
@@ -74,6 +64,23 @@ def write_timm_weights(name: str, path: Path) -> None:
     with torch.no_grad():
         model(torch.stack(images))
     save_file(model.state_dict(), path)
+
+
+def write_timm_models(folder: Path, names: list[str], **settings: object) -> dict[str, dict]:
+    """Returns their entries in effrob's config."""
+    models = {}
+    for name in names:
+        write_timm_weights(name, checkpoint := folder / f"{name}.safetensors")
+        models[name] = {"timm": name, "checkpoint": str(checkpoint), "classes": "imagenet-1k"}
+        models[name] |= settings
+    return models
+
+
+def write_testsets(folder: Path, n_sets: int, n_images: int) -> dict[str, dict]:
+    for seed in range(n_sets):
+        write_folders(folder / f"set{seed}", seed, n_images)
+    names = (f"set{seed}" for seed in range(n_sets))
+    return {name: {"path": str(folder / name), "classes": "imagenet-1k"} for name in names}
 
 
 def write_clip_weights(name: str, path: Path) -> None:

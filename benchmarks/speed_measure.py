@@ -1,4 +1,4 @@
-"""How speed.py times commands, weighs them and compares their predictions."""
+"""How speed.py and gpu.py time commands, weigh them and compare their predictions."""
 
 import os
 import re
@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,6 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pyarrow.parquet as pq
-import timm
 import torch
 import yaml
 
@@ -22,6 +22,7 @@ from effrob.data.threads import in_threads
 from effrob.inference.device import choose_device, configure, default_batch_size
 from effrob.inference.tuning import tune
 
+TIMM_PEER = Path(__file__).resolve().with_name("speed_timm_peer.py")
 ROUNDING = 1e-4
 """Scores tie if they differ by less than this share of the image's largest."""
 
@@ -46,19 +47,34 @@ def timed(command: list[object], folder: Path, watch=None, **environment: str) -
         return time.perf_counter() - start
 
 
-def run_effrob(folder: Path, testsets: dict, models: dict, cores: int, watch=None) -> float:
-    """`effrob run` from nothing: no index, pixel cache or prompt cache."""
+def run_effrob(folder: Path, testsets: dict, models: dict, watch=None) -> float:
+    """`effrob run` with no flag or setting, and no index, catalogue or cache to start from."""
     for stale in ("results", ".snakemake"):
         shutil.rmtree(folder / stale, ignore_errors=True)
-    config = {
-        "testsets": testsets,
-        "models": models,
-        "inference": {"pack": len(testsets) * len(models)},
-        "resources": {"threads": cores},
-    }
+    config = {"testsets": testsets, "models": models}
     (folder / "config").mkdir(exist_ok=True)
     (folder / "config/config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-    return timed(["-m", "effrob", "run", "--cores", cores], folder, watch)
+    return timed(["-m", "effrob", "run"], folder, watch)
+
+
+def against_timm(folder: Path, testsets: dict, models: dict, counts: Sequence[int]) -> bool:
+    """Print the ratio for the first so many models. The peer's times for a pair serve them all."""
+    agree, peer = True, {}
+    for count in counts:
+        some = dict(list(models.items())[:count])
+        ours = run_effrob(folder, testsets, some)
+        scores = {(name, t): folder / f"{name}.{t}.npz" for name in some for t in testsets}
+        for (name, testset), out in scores.items():
+            if out not in peer:
+                checkpoint = models[name]["checkpoint"]
+                peer[out] = timed([TIMM_PEER, name, checkpoint, testset, out], folder)
+        theirs = sum(peer[out] for out in scores.values())
+        print(
+            f"  {len(some)} models: timm {theirs:.1f} s, effrob {ours:.1f} s: "
+            f"{theirs / ours:.2f} times as fast"
+        )
+        agree &= compare(folder, scores)
+    return agree
 
 
 class PeakMemory:
@@ -98,19 +114,25 @@ def compare(folder: Path, peers: dict[tuple[str, str], Path]) -> bool:
     return not beyond_rounding
 
 
-def steady_rate(folder: Path, model: str) -> float:
-    """The median of the rates that the model's pairs logged."""
-    logs = "\n".join(log.read_text() for log in (folder / "results").rglob("*.log"))
-    rates = re.findall(rf"\b{model}\b.*: ([\d.]+) images/s in steady state", logs)
-    return statistics.median(map(float, rates))
+def share_of_forward(folder: Path, name: str, network, side: int, seconds: float = 5) -> None:
+    """Print the rate that the model's pairs logged, beside that of its network alone."""
+    logs = (folder / "results/logs/infer" / name).glob("*.log")
+    rates = re.findall(r"([\d.]+) images/s in steady state", "".join(map(Path.read_text, logs)))
+    steady = statistics.median(map(float, rates))
+    alone = _forward_rates(network, (3, side, side), seconds)
+    ways = ", ".join(f"{rate:.1f} with {way}" for way, rate in alone.items())
+    print(
+        f"  {name}: {steady:.1f} images/s in steady state, {steady / max(alone.values()):.0%} "
+        f"of the best forward-only rate ({ways})"
+    )
 
 
-def forward_rates(name: str, checkpoint: Path, cores: int, seconds: float) -> dict[str, float]:
+def _forward_rates(network, shape: tuple[int, ...], seconds: float) -> dict[str, float]:
     """Images a second through the tuned network alone, in each way of sharing the cores."""
-    device = choose_device(gpu_requested=False, allow_cpu=True)
+    device = choose_device(gpu_requested=False, allow_cpu=False)
+    cores = len(os.sched_getaffinity(0))
     configure(device, cores)
-    network = timm.create_model(name, checkpoint_path=checkpoint).to(device).eval()
-    shape = network.pretrained_cfg["input_size"]
+    network = network.to(device).eval()
     batch_size = default_batch_size(device, SimpleNamespace(size=shape[1:]))
     images = torch.randn(batch_size, *shape, device=device)
     images = images.contiguous(memory_format=tune(network, images[:2], device.type == "cpu"))
@@ -124,7 +146,7 @@ def forward_rates(name: str, checkpoint: Path, cores: int, seconds: float) -> di
             batches += 1
         return batches * batch_size / elapsed
 
-    rates = {"all cores on one batch": keep_running(0)}
+    rates = {"one batch at a time": keep_running(0)}
     if device.type == "cpu":
         torch.set_num_threads(1)
         rates["a batch to a core"] = sum(in_threads(keep_running, range(cores), cores, cores))

@@ -13,6 +13,7 @@ from timm.data import create_dataset, create_loader, resolve_data_config
 if __name__ == "__main__":
     name, checkpoint, folder, out = sys.argv[1:]
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.backends.cudnn.allow_tf32 = False  # so that both tools compute in fp32
     model = timm.create_model(name, checkpoint_path=checkpoint).to(device).eval()
     # --use-train-size, so that both tools do the same work: resnets are tested at 288 px otherwise.
     config = resolve_data_config({}, model=model, use_test_size=False)
