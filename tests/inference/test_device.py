@@ -1,3 +1,4 @@
+import os
 from functools import partial
 
 import pytest
@@ -8,7 +9,9 @@ from effrob.inference import device_check, memory
 from effrob.inference.device import choose_device, describe
 from effrob.inference.forward import Forward
 from effrob.spec.errors import EffrobError, NeedsNewProcessError
+from support.project import jobs_in, tiny_study
 
+PATH = os.environ["PATH"]
 TINY = {
     "resnet": partial(device_check.timm_network, "test_resnet"),
     "clip": partial(VisionTransformer, 32, 16, 32, 1, 2, 2.0, output_dim=16),
@@ -122,3 +125,16 @@ def test_the_device_check_passes_a_sound_path_and_refuses_mixed_up_images(
     monkeypatch.setattr(Forward, "upload", lambda self, images: upload(self, images[::-1]))
     with pytest.raises(EffrobError, match="clip in fp32, clip in bf16, clip in fp16"):
         device_check.check_device(threads, {"clip": TINY["clip"]}, side=32, seconds=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(torch.cuda.is_available(), reason="PyTorch can use this machine's card")
+def test_a_run_stops_once_and_before_any_job(machine, tmp_path):
+    machine("Tesla V100, 580.65, 7.0")
+    project = tiny_study(tmp_path / "project")
+    project.env = {"PATH": f"{tmp_path}:{PATH}"}
+    output = project.run(succeeds=False)
+    assert output.count("cannot use the Tesla V100") == 1
+    assert "pip install" in output
+    assert "Traceback" not in output
+    assert not jobs_in(output)

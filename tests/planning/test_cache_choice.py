@@ -93,6 +93,7 @@ def test_check_says_what_stays_uncached_and_what_that_costs(disk):
     assert "it, free 12 GB on" in uncached_warning(*sweep([224] * 31, 16e9, testsets))
 
 
+@pytest.mark.slow
 def test_indexing_tells_large_pngs_from_photos(tmp_path):
     for kind in ("jpg", "png"):
         for name in "ab":

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from effrob.flow import launcher, lifecycle, slurm, workarounds
+from effrob.flow.card_check import refuse_unusable_card
 from effrob.planning.closing import closing_words
 from effrob.spec.errors import EffrobError
 from effrob.spec.gpus import visible_cards
@@ -27,6 +28,8 @@ def _start(workflow: Any, plan: Plan) -> None:
     if workflow.local_exec:
         plan = plan.model_copy(update={"cards": visible_cards()})
     try:
+        if workflow.local_exec:
+            refuse_unusable_card(plan)
         notices = lifecycle.start(plan)
     except (EffrobError, OSError) as error:
         raise SystemExit(f"error: {error}") from error

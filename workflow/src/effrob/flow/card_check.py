@@ -1,0 +1,24 @@
+"""Stopping a local run once, before any job, on a card that every job would refuse."""
+
+import multiprocessing
+import shutil
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+
+from effrob.spec.errors import NeedsNewProcessError
+from effrob.spec.plan import Plan
+
+
+def refuse_unusable_card(plan: Plan) -> None:
+    """In a process of its own, since Snakemake's must neither import torch nor hold the card."""
+    needs_device = not all(pair.done for pair in plan.pairs)
+    if needs_device and not plan.inference.allow_cpu and shutil.which("nvidia-smi"):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            pool.submit(_try_device).result()
+
+
+def _try_device() -> None:
+    from effrob.inference.device import choose_device
+
+    with suppress(NeedsNewProcessError):  # a full card may be free when its job starts
+        choose_device(gpu_requested=False, allow_cpu=False)
