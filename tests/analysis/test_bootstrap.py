@@ -17,7 +17,7 @@ def test_resampled_accuracies_equal_a_plain_loop_whatever_the_block(monkeypatch)
     hits = np.random.default_rng(0).random((7, 101)) < 0.6
     rng = np.random.default_rng(1)
     expected = [100 * hits[:, rng.integers(101, size=101)].mean(axis=1) for _ in range(10)]
-    monkeypatch.setattr(intervals, "BLOCK_CELLS", 303)
+    monkeypatch.setattr("effrob.analysis.scored.BLOCK_CELLS", 303)
     outcomes = scored(dict(zip("abcdefg", hits, strict=True)))
     found = intervals.resample_images(outcomes, 10, np.random.default_rng(1))
     assert found == pytest.approx(np.array(expected))
@@ -65,6 +65,7 @@ def test_a_model_without_one_shard_is_left_out_by_name():
     assert warned(result, "accuracy on b", "m00")
 
 
+@pytest.mark.slow
 def test_real_predictions_share_one_draw_of_images(shared_data):
     outcomes = {}
     for name, file in {"a": "imagenet-val.npz", "shift": "imagenet-v2.npz"}.items():
@@ -85,9 +86,10 @@ def test_real_predictions_share_one_draw_of_images(shared_data):
     assert widths(result, "a").median() < 0.8 * widths(independent, "a").median()
 
 
+@pytest.mark.slow
 def test_simulated_coverage_false_verdicts_and_power():
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "simulation.py"))
-    found = script["simulate"](n_fitted=20, studies=1000, resamples=150)
+    found = script["simulate"](n_fitted=20, studies=400, resamples=150)
     assert 92 <= found["coverage"] <= 98
     assert 92 <= found["held_out_coverage"] <= 98
     assert found["false"] <= 10

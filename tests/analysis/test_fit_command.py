@@ -21,6 +21,7 @@ def invoke(tmp_path, frame, *options):
     return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_writes_a_studys_outputs_without_torch(tmp_path):
     accuracies().replace({"model": {"robust": "=1+1"}}).to_csv(tmp_path / "t.csv", index=False)
     done = subprocess.run(
@@ -37,6 +38,8 @@ def test_writes_a_studys_outputs_without_torch(tmp_path):
         "fits": "ood,id,n_models,intercept,w_a,w_b,r2,mae,loo_mae,",
         "robustness": "ood,id,model,group,in_baseline,accuracy,predicted,rho,rho_low,rho_high,"
         "p_value,verdict,extrapolated,",
+        "contrasts": "ood,id,group,against,n_models,n_families,difference,low,high,offset,"
+        "offset_se,p_value,verdict,",
     }.items():
         assert (tmp_path / "out" / f"{name}.csv").read_text().startswith(header)
     with (tmp_path / "out" / "robustness.csv").open() as file:
@@ -51,7 +54,7 @@ def test_options_reach_the_study(tmp_path, monkeypatch):
     options = (
         "--scale probit --min-accuracy b=45 --group two=plain --only one --only two --seed 3 "
         "--column model=net --id-column shift:a=masked --size masked=2,000 --unit percent "
-        "--resamples 100"
+        "--resamples 100 --contrast one,two --margin 0.5 --family run=m0[0-2] --metric top1"
     )
     assert invoke(tmp_path, frame, *BASE, *options.split()).exit_code == 0
     expected = fit(
@@ -60,10 +63,14 @@ def test_options_reach_the_study(tmp_path, monkeypatch):
         min_accuracy={"b": 45},
         seed=3,
         sizes={"a": 2000},
+        contrasts=[("one", "two")],
+        margin=0.5,
+        family_rules=[("run", "m0[0-2]")],
     )
-    pd.testing.assert_frame_equal(
-        written[0].robustness.iloc[:, :-1], expected.robustness.iloc[:, :-1]
-    )
+    found, wanted = (one.robustness.drop(columns="id_classes") for one in (written[0], expected))
+    pd.testing.assert_frame_equal(found, wanted)
+    pd.testing.assert_frame_equal(written[0].contrasts, expected.contrasts)
+    assert written[0].spec.margin == 0.5
 
 
 @pytest.mark.parametrize(
@@ -75,6 +82,12 @@ def test_options_reach_the_study(tmp_path, monkeypatch):
         ("--id-column takes", [*BASE, "--id-column", "a=b"]),
         ("--min-accuracy takes", [*BASE, "--min-accuracy", "five"]),
         ("resamples: .* 100", [*BASE, "--resamples", "1"]),
+        ("--contrast takes GROUP,AGAINST", [*BASE, "--contrast", "one"]),
+        ("`contrasts`: No model is in the group 'neww'. Did", [*BASE, "--contrast", "neww,one"]),
+        ("sets 'one' against itself", [*BASE, "--contrast", "one,one"]),
+        ("margin: .* 0, not -1", [*BASE, "--margin", "-1"]),
+        ("margin: .*finite", [*BASE, "--margin", "nan"]),
+        ("' needs 2 \\* in 'm\\*'", [*BASE, "--family", "{2}=m*"]),
     ],
 )
 def test_bad_options_write_nothing(tmp_path, message, options):

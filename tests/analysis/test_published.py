@@ -4,12 +4,14 @@ import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 from effrob import api
 from effrob.cli.app import app
+from support.analysis import rows, scored, study, warned
 
 
 @pytest.mark.parametrize(
@@ -42,6 +44,77 @@ def test_reference_values(shared_data, ood, id, baseline, expected):
     assert f"{fit.n_models} {middle} {fit.mae:.3f} {fit.loo_mae:.3f} {rho:.2f}" == expected
 
 
+@pytest.mark.parametrize(
+    ("ood", "id", "baseline", "expected"),
+    [
+        (
+            "sketch",
+            "imagenet",
+            "standard",
+            [
+                "low_accuracy_cnn (baseline) 0.0750 0.1886 0.6917 0.13 -0.64 0.68 same",
+                "more_data (baseline) 0.2349 0.0646 0.0023 4.96 2.24 7.57 gain",
+                "robust_intv (baseline) 0.1346 0.0397 0.0023 2.24 0.95 3.48 gain",
+            ],
+        ),
+        (
+            "r",
+            "imagenet_on_r sketch",
+            "standard more_data",
+            [
+                "more_data standard 0.0830 0.0263 0.0062 1.87 0.67 3.06 gain",
+                "low_accuracy_cnn (baseline) 1.0763 0.1535 0.0000 4.45 3.59 5.10 none",
+                "robust_intv (baseline) 0.0165 0.0309 0.5956 0.37 -1.02 1.74 same",
+            ],
+        ),
+    ],
+)
+def test_reference_contrasts(shared_data, ood, id, baseline, expected):
+    table = shared_data / "published" / "taori2020.csv"
+    result = api.fit(table, id=id.split(), ood=ood, baseline=baseline.split(), resamples=100)
+    tested = result.contrasts.dropna(subset="p_value")
+    assert [
+        f"{row.group} {row.against} {row.offset:.4f} {row.offset_se:.4f} {row.p_value:.4f} "
+        f"{row.difference:.2f} {row.low:.2f} {row.high:.2f} {row.verdict}"
+        for row in tested[tested["id"] == id.replace(" ", "+")].itertuples()
+    ] == expected
+
+
+@pytest.mark.slow
+def test_weak_models_get_no_verdict_from_an_extended_line(shared_data):
+    def judged(ood, id, baseline):
+        table = shared_data / "published" / "taori2020.csv"
+        return rows(api.fit(table, id=id, ood=ood, baseline=baseline, resamples=100), "+".join(id))
+
+    lines = pd.concat(
+        judged(ood, [f"imagenet_on_{ood}" if ood in ("r", "objectnet") else "imagenet"], "standard")
+        for ood in ("v2", "sketch", "r", "objectnet")
+    )
+    planes = [
+        judged(ood, ["imagenet", "sketch"], ["standard", "more_data"]) for ood in ("r", "objectnet")
+    ]
+    every = pd.concat([lines, *planes])
+    weak = every[~every["group"].str.match("standard|more_data|robust_intv|clip")]
+    assert (len(weak), (weak["p_value"] < 0.05).sum()) == (714, 171)
+    assert (weak["verdict"] != "none").sum() <= 7
+    assert list(lines.query("group == 'clip'")["verdict"]) == ["gain"] * 8
+
+
+@pytest.mark.slow
+def test_one_outlier_gives_no_other_model_a_gain(shared_data):
+    outcomes = {}
+    for name, file in {"a": "imagenet-val.npz", "shift": "imagenet-v2.npz"}.items():
+        with np.load(shared_data / "predictions" / file) as data:
+            hits = dict(zip(data["models"].tolist(), data["top1"] == data["labels"], strict=True))
+        outcomes[name] = scored(hits)
+    result = study(dict.fromkeys(hits, "one"), {"shift": outcomes}, id=["a"], baseline=["one"])
+    model = rows(result, "a").loc["fv_4k"]
+    assert model["p_value"] < 0.05
+    assert model["verdict"] == "none"
+    assert warned(result, "fv_16k alone tilts the fit (slope 1.20, and 0.94 without it)")
+
+
+@pytest.mark.slow
 def test_the_documented_recipe(shared_data, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
     command = re.search(r"^effrob (fit results-imagenet\.csv.*?)\n```", page, re.S | re.M)[1]

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -6,11 +7,13 @@ import pytest
 
 from effrob import api
 from effrob.analysis.output import write_tables
+from effrob.analysis.saved import read_fit
 from effrob.spec.errors import EffrobError
 from support.analysis import accuracies, evaluate, fit, rows, study, warned
 
 FRAME = accuracies()
 MEMBERS, NEW = FRAME[:-2], FRAME[-2:]
+VERSION_1 = Path(__file__).parent / "fixtures" / "fit-v1.json"
 SIZES = {"a": 2000, "b": 2000, "shift": 1000}
 
 
@@ -19,14 +22,14 @@ def path(tmp_path):
     return tmp_path / "fit.json"
 
 
-@pytest.mark.parametrize("scale", ["logit", "probit", "linear"])
-@pytest.mark.parametrize("table", [NEW, FRAME], ids=["new models", "with the members"])
+@pytest.mark.parametrize(("scale", "table"), [("logit", NEW), ("probit", FRAME), ("linear", NEW)])
 def test_a_saved_fit_gives_what_a_refit_does(scale, table, path):
     api.save_fit(fit(MEMBERS, scale=scale, sizes=SIZES), path)
     scored = api.fit(table, saved=path, sizes=SIZES, resamples=100)
     refitted = fit(FRAME, scale=scale, sizes=SIZES)
     pd.testing.assert_frame_equal(scored.robustness, refitted.robustness)
     pd.testing.assert_frame_equal(scored.fits, refitted.fits)
+    pd.testing.assert_frame_equal(scored.contrasts, refitted.contrasts)
 
 
 def test_a_new_model_in_a_baseline_group_is_not_fitted(path):
@@ -35,9 +38,21 @@ def test_a_new_model_in_a_baseline_group_is_not_fitted(path):
 
 
 def test_version_1_stays_readable():
-    result = api.fit(NEW, saved=Path(__file__).parent / "fixtures" / "fit-v1.json")
+    result, refitted = api.fit(NEW, saved=VERSION_1, resamples=100), fit(FRAME)
     for column in ("rho", "p_value", "verdict", "extrapolated"):
-        assert list(rows(result)[column]) == pytest.approx(list(rows(fit(FRAME))[column]))
+        assert list(rows(result)[column]) == pytest.approx(list(rows(refitted)[column]))
+    assert list(result.contrasts["offset"]) == pytest.approx(list(refitted.contrasts["offset"]))
+    assert any("records no families" in note for note in result.notes)
+
+
+def test_families_are_saved_and_rules_reach_the_members(path):
+    rules = [("run", "m0[0-3]")]
+    api.save_fit(fit(MEMBERS, family_rules=rules), path)
+    expected = fit(FRAME, family_rules=rules, contrasts=[("new", "two")]).contrasts
+    for options in ({"saved": path}, {"saved": VERSION_1, "family_rules": rules}):
+        found = api.fit(NEW, contrasts=[("new", "two")], resamples=100, **options).contrasts
+        columns = ["group", "against", "n_families", "against_families", "offset"]
+        pd.testing.assert_frame_equal(found[columns], expected[columns])
 
 
 def test_the_id_column_is_remembered(path):
@@ -64,6 +79,8 @@ def test_classes_are_saved_and_checked(path):
         ("fitted on the ID sets a, b", {"id": "a"}),
         ("no fit for 'shifts'", {"ood": "shifts"}),
         ("on the logit scale", {"scale": "probit"}),
+        ("has the metric top1", {"metric": "mean_per_class"}),
+        ("'One' are spelt almost alike|'one' are spelt", {"table": NEW.assign(group="One")}),
         ("either `baseline`", {"baseline": "one"}),
         ("'m00' has .* a member of that name", {"table": NEW.assign(model=["m00", "x"])}),
     ],
@@ -79,13 +96,27 @@ def test_a_damaged_file_is_refused(path):
     data = json.loads(path.read_text())
     for message, text in {
         "not JSON": path.read_text()[:-9],
+        "fit.json is not JSON": "",
         "not a saved fit": "[]",
-        "Upgrade": json.dumps(data | {"version": 2}),
+        "Upgrade": json.dumps(data | {"version": 3}),
         "damaged": json.dumps(data | {"id": ["a"]}),
     }.items():
         path.write_text(text)
         with pytest.raises(EffrobError, match=message):
             api.fit(NEW, saved=path)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_changed_digit_is_refused(version, path):
+    api.save_fit(fit(MEMBERS), path)
+    text = (VERSION_1 if version == 1 else path).read_text()
+    keys = "intercept|weights|sigma|centre|whitener|top1" + "|version" * (version == 2)
+    places = [found.end() - 1 for found in re.finditer(rf'"({keys})":[-[]*\d', text)]
+    assert len(places) > 50
+    for place in places:
+        path.write_text(f"{text[:place]}{(int(text[place]) - 1) % 10}{text[place + 1 :]}")
+        with pytest.raises(EffrobError, match=r"fit\.json is damaged"):
+            read_fit(path)
 
 
 def test_outputs_do_not_depend_on_the_order_of_models(tmp_path):

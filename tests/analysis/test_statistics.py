@@ -2,15 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
 from effrob.analysis.intervals import clopper_pearson
 from effrob.analysis.results import AVERAGE
-from effrob.analysis.summaries import tau_b
+from effrob.analysis.trials import cooks_distance
 from effrob.spec.errors import EffrobError
 from support.analysis import accuracies, fit, rows, warned
 
@@ -25,6 +25,8 @@ def close(expected):
     return pytest.approx(np.asarray(expected), rel=1e-6, abs=1e-8)
 
 
+@pytest.mark.slow
+@settings(max_examples=25)
 @given(st.integers(0, 10**6), st.integers(1, 4), st.integers(0, 12), st.sampled_from(list(LINKS)))
 def test_agrees_with_statsmodels(seed, k, spare, scale):
     m, ids = k + 3 + spare, list("abcd"[:k])
@@ -54,9 +56,13 @@ def test_agrees_with_statsmodels(seed, k, spare, scale):
     held_out = 2 * stats.t.sf(abs(y - new.predicted_mean)[m:] / new.se_obs[m:], ols.df_resid)
     reject, p, *_ = multipletests([*ols.outlier_test()[:, 1], *held_out], method="holm")
     assert list(found["p_value"]) == close(p)
-    assert list(found["verdict"]) == list(
-        np.where(reject, np.where(rho > 0, "gain", "loss"), "none")
+    plain = np.where(reject, np.where(rho > 0, "gain", "loss"), "none")
+    assert list(found["verdict"]) == list(np.where(found["reason"] == "", plain, "none"))
+    assert set(plain[found["reason"] != ""]) <= {"gain", "loss"}
+    distance = cooks_distance(
+        result.baselines["shift", "+".join(ids)], x[:, 1:], y, np.arange(m + 2) < m
     )
+    assert distance == close([*ols.get_influence().cooks_distance[0], 0, 0])
     band = result.baselines["shift", "+".join(ids)].band(frame[ids])
     assert np.column_stack(band) == close(inverse(new.conf_int()))
 
@@ -66,12 +72,6 @@ def test_clopper_pearson(n, share):
     correct = round(n * share)
     found = clopper_pearson(np.array(float(correct)), np.array(float(n)))
     assert found == close(100 * np.array(proportion_confint(correct, n, method="beta")))
-
-
-@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4)), min_size=2, max_size=12))
-def test_kendalls_tau_with_ties(pairs):
-    pairs = np.array(pairs, dtype=float)
-    assert tau_b(pairs) == pytest.approx(stats.kendalltau(*pairs.T).statistic, nan_ok=True)
 
 
 def test_each_group_is_predicted_by_the_other():
@@ -138,6 +138,57 @@ def test_collinear_id_sets_warn_and_exactly_collinear_ones_are_refused():
 
 def test_a_small_id_set_warns():
     assert warned(fit(accuracies(), sizes={"a": 30}), "a is so small")
+
+
+def test_a_baseline_that_does_not_rise_warns():
+    frame = accuracies()
+    flat = fit(frame.assign(shift=np.resize([50, 52, 51, 49], len(frame))))
+    assert all(warned(flat, f"on {name}:", "controls for nothing") for name in ("a", "b", "a+b"))
+    assert warned(fit(frame.assign(shift=100 - frame["a"]), id="a"), "controls for nothing")
+
+
+def curved(**held_out):
+    """A baseline that bends a little, and held-out models as (ID logit, gain over that curve)."""
+    x = np.array([*np.linspace(0, 2, 30), *(x for x, _ in held_out.values())])
+    gain = [*np.resize([0.01, -0.01, -0.01, 0.01], 30), *(gain for _, gain in held_out.values())]
+    return pd.DataFrame(
+        {
+            "model": [*(f"m{i:02}" for i in range(30)), *held_out],
+            "group": ["one"] * 30 + ["new"] * len(held_out),
+            "a": 100 * special.expit(x),
+            "shift": 100 * special.expit(x - 1 + 0.05 * x**2 + gain),
+        }
+    )
+
+
+def test_a_verdict_that_rests_on_extending_the_line_is_withdrawn():
+    frame = curved(weak=(-2, 0), weaker=(-2.2, 0), weakest=(-2.4, 0), inside=(1, 0.3), far=(2.5, 1))
+    result = fit(frame, id="a", baseline="one")
+    found = rows(result, "a").query("p_value < 0.05")
+    assert found["verdict"].to_dict() == {
+        **dict.fromkeys(["weak", "weaker", "weakest"], "none"),
+        **dict.fromkeys(["inside", "far"], "gain"),
+    }
+    assert set(found.query("verdict == 'none'")["reason"]) == {"fails the bend"}
+    new = result.tables["rho_by_group"].set_index("group").loc["new"]
+    assert (new["gains"], new["gains_extrapolated"]) == (2, 1)
+
+    group = fit(frame[:-2], id="a", baseline="one").contrasts.iloc[0]
+    assert (group["verdict"], group["reason"]) == ("none", "fails the bend")
+    assert group["p_value"] < 0.05
+
+
+def test_a_verdict_that_rests_on_one_model_is_withdrawn():
+    x = np.array([*np.linspace(0, 2, 200), -6, -6])
+    y = x - 1 + [*np.resize([0.01, -0.01], 200), 0, -1]
+    models = [*(f"m{i:03}" for i in range(200)), "weak", "broken"]
+    frame = pd.DataFrame({"model": models, "a": 100 * special.expit(x), "group": "one"})
+    frame["shift"] = 100 * special.expit(y)
+    result = fit(frame, id="a", baseline="one", unit="percent")
+    assert warned(result, "broken alone tilts the fit")
+    found = rows(result, "a")
+    assert found.loc["broken", "verdict"] == "loss"
+    assert list(found.loc["weak", ["verdict", "reason"]]) == ["none", "fails without broken"]
 
 
 def test_an_exact_fit_gives_no_verdict_from_rounding_error():

@@ -86,7 +86,7 @@ def test_the_latex_compiles_and_prints_names_as_they_are(written, tmp_path):
     columns = [Column("Set", "text"), Column("Model", "name"), Column("ρ", band="τ")]
     long = Table("long", "100% long", columns, [rows, rows])
     tables = [path.read_text("utf-8") for path in sorted(written.glob("tables/*.tex"))]
-    assert len(tables) == 6
+    assert len(tables) == 7
     assert any("模型 &" in table for table in tables)
     body = "\n".join([*tables, as_latex(long)])
     document = rf"{PREAMBLE}\begin{{document}}{body}\end{{document}}"

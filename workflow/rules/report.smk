@@ -45,6 +45,7 @@ rule study:
         report("results/studies/{study}/accuracy.csv", category="{study}"),
         report("results/studies/{study}/fits.csv", category="{study}"),
         report("results/studies/{study}/robustness.csv", category="{study}"),
+        report("results/studies/{study}/contrasts.csv", category="{study}"),
         "results/studies/{study}/fit.json",
         "results/studies/{study}/summary.txt",
     log:

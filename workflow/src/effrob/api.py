@@ -1,29 +1,53 @@
 """effrob for notebooks: a study's statistics from a table of accuracies. Needs no torch.
 
 >>> result = fit(frame, id=["imagenet", "laion"], ood="sketch", baseline=["imagenet", "laion"])
->>> result.robustness
+>>> result.contrasts
+>>> result.figure("lines")
 >>> write(result, "out")
 """
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 from pydantic import ValidationError
 
+from effrob.analysis import results as findings
 from effrob.analysis.output import write_tables
 from effrob.analysis.per_image import read_per_image
-from effrob.analysis.results import StudyResult
+from effrob.analysis.record import read_result
 from effrob.analysis.saved import read_fit, write_fit
 from effrob.analysis.study import analyse_study
-from effrob.spec.errors import EffrobError
-from effrob.spec.studies import ScaleName, StudySpec, Unit
+from effrob.report import answer
+from effrob.spec import paths
+from effrob.spec.errors import EffrobError, nearest
+from effrob.spec.studies import DEFAULT_MARGIN, Metric, ScaleName, StudySpec, Unit
 
-__all__ = ["EffrobError", "StudyResult", "fit", "predictions", "save_fit", "write"]
+__all__ = ["EffrobError", "StudyResult", "fit", "open_study", "predictions", "save_fit", "write"]
 
 File = str | os.PathLike[str]
 Names = str | Sequence[str]
+
+
+@dataclass(frozen=True, repr=False)
+class StudyResult(findings.StudyResult):
+    """A study's findings, which show their answer and warnings when displayed.
+
+    `effrob.analysis.results` describes the frames.
+    """
+
+    @classmethod
+    def _of(cls, result: findings.StudyResult) -> Self:
+        return cls(**{field.name: getattr(result, field.name) for field in fields(result)})
+
+    def __repr__(self) -> str:
+        return answer.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return answer.as_html(self)
 
 
 def fit(
@@ -33,10 +57,14 @@ def fit(
     ood: Names = (),
     baseline: Names = (),
     saved: File | None = None,
+    contrasts: Sequence[Sequence[str]] = (),
+    margin: float = DEFAULT_MARGIN,
+    metric: Metric | None = None,
     scale: ScaleName | None = None,
     min_accuracy: float | Mapping[str, float] = 0,
     groups: Names | None = None,
     group_rules: Sequence[tuple[str, Names]] = (),
+    family_rules: Sequence[tuple[str, Names]] = (),
     columns: Mapping[str, str] | None = None,
     id_columns: Mapping[str, Mapping[str, str]] | None = None,
     sizes: Mapping[str, int] | None = None,
@@ -48,16 +76,16 @@ def fit(
     """Fit the baselines and score every model of a DataFrame, a file or several files.
 
     With `saved`, the path of a fit.json, score against that in place of fitting `baseline`; `id`
-    and `ood` then default to the saved ones. `group_rules` are pairs of a group and its name
-    patterns. The other arguments are the keys of a study and of its tables. Bad input raises
-    `EffrobError`.
+    and `ood` then default to the saved ones. `contrasts` are pairs of a group and what it is set
+    against. `group_rules` and `family_rules` are pairs of a name and its models' name patterns.
+    The other arguments are the keys of a study and of its tables. Bad input raises `EffrobError`.
     """
     frame = None
-    paths: Sequence[File]
+    files: Sequence[File]
     if isinstance(table, pd.DataFrame):
-        frame, paths = table, ["DataFrame"]
+        frame, files = table, ["DataFrame"]
     else:
-        paths = [table] if isinstance(table, str | os.PathLike) else table
+        files = [table] if isinstance(table, str | os.PathLike) else table
     if saved is not None:
         stored = read_fit(Path(saved))
         id, ood = id or stored.id, ood or list(stored.comparisons)
@@ -67,11 +95,15 @@ def fit(
         "ood": ood,
         "baseline": baseline,
         "fit": saved,
+        "contrasts": contrasts,
+        "margin": margin,
+        "metric": metric,
         "scale": scale,
         "min_accuracy": min_accuracy,
         "groups": groups,
         "group_rules": [{"group": group, "match": match} for group, match in group_rules],
-        "tables": [{"path": path, **options} for path in paths],
+        "family_rules": [{"family": family, "match": match} for family, match in family_rules],
+        "tables": [{"path": path, **options} for path in files],
         "id_columns": id_columns or {},
         "resamples": resamples,
         "seed": seed,
@@ -80,15 +112,33 @@ def fit(
         spec = StudySpec.model_validate(settings)
     except ValidationError as error:
         raise EffrobError(_first_complaint(error)) from None
-    return analyse_study(name, spec, {}, {}, frame=frame)
+    return StudyResult._of(analyse_study(name, spec, {}, {}, frame=frame))
 
 
-def save_fit(result: StudyResult, path: File) -> None:
+def open_study(name: File, results: File = paths.RESULTS) -> StudyResult:
+    """A study that the workflow has finished, or the folder that `effrob fit --out` wrote."""
+    study = paths.study_folder(str(name), Path(results).expanduser())
+    folder = study if study.is_dir() else Path(name).expanduser()
+    if not study.is_dir() and not (folder / "fits.csv").exists():
+        known = sorted(path.name for path in study.parent.glob("*/"))
+        raise EffrobError(
+            f"{study.parent} has no study '{name}'. {nearest(str(name), known)} If the results are "
+            "elsewhere, name their folder with `results=`."
+        )
+    if (mark := folder / "OUTDATED.txt").exists():
+        raise EffrobError(
+            f"The study in {folder} is out of date: see {mark}. Run the workflow again, or delete "
+            "that file to open the old numbers."
+        )
+    return StudyResult._of(read_result(folder))
+
+
+def save_fit(result: findings.StudyResult, path: File) -> None:
     """Write the result's baselines, for `fit(..., saved=path)`."""
     write_fit(result, Path(path))
 
 
-def write(result: StudyResult, out: File) -> Path:
+def write(result: findings.StudyResult, out: File) -> Path:
     """Write the tables, the saved fit and the report into a folder. Returns the report's path."""
     from effrob.report.study_report import write_report  # matplotlib and Plotly are slow to import
 
@@ -110,4 +160,5 @@ def _first_complaint(error: ValidationError) -> str:
     first = error.errors()[0]
     message = first["msg"].removeprefix("Value error, ")
     keys = [key for key in first["loc"] if isinstance(key, str) and key != "tables"]
-    return f"{keys[0]}: {message}, not {first['input']!r}." if keys else message
+    given = "" if isinstance(first["input"], dict) else f", not {first['input']!r}"
+    return f"{keys[0]}: {message}{given}." if keys else message

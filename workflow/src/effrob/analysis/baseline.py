@@ -64,6 +64,11 @@ class Fit:
         coefficients = np.concatenate([[self.intercept], self.weights])
         return np.column_stack([coefficients - reach, coefficients + reach])
 
+    def rises(self) -> bool:
+        """Whether a model that is better on every ID set is predicted significantly higher."""
+        reach = self._reach(np.square(self.whitener.sum(axis=0)).sum())
+        return bool(self.weights.sum() - reach > NEGLIGIBLE)
+
     def _scaled(self, percent: ArrayLike) -> Floats:
         values = np.asarray(percent, dtype=float)
         if values.ndim < 2:

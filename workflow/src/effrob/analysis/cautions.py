@@ -5,10 +5,10 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from effrob.analysis.baseline import NEGLIGIBLE, Fit
+from effrob.analysis.baseline import NEGLIGIBLE, Fit, least_squares
 from effrob.analysis.comparison import Comparison
 from effrob.analysis.readings import EVALUATED, Remarks
-from effrob.analysis.scales import Floats
+from effrob.analysis.trials import MAX_COOKS_DISTANCE, cooks_distance
 from effrob.analysis.verdicts import extrapolated, predicted_without_self
 from effrob.spec.errors import some
 
@@ -81,7 +81,7 @@ def check_fit(comparison: Comparison, fit: Fit, columns: Sequence[int], remarks:
             f"(variance inflation {inflation:,.0f}), so its weights are unstable. Add baseline "
             "models with other training data."
         )
-    noise = _noise_variance(comparison)[fitted][:, columns].mean(axis=0)
+    noise = comparison.noise_variance[fitted][:, columns].mean(axis=0)
     for testset, share in zip(fit.id, noise / own_variance, strict=True):
         if share > MAX_NOISE_SHARE:
             remarks.warn(
@@ -101,11 +101,39 @@ def check_fit(comparison: Comparison, fit: Fit, columns: Sequence[int], remarks:
             f"{where}: the fit hangs on {some(comparison.names(alone))}, which the other models "
             "cannot predict or judge. Add baseline models."
         )
+    for row in np.flatnonzero(~alone & (cooks_distance(fit, x, y, fitted) > MAX_COOKS_DISTANCE)):
+        rest = fitted & (np.arange(len(y)) != row)
+        without = least_squares(fit.id, fit.scale, x[rest], y[rest])
+        remarks.warn(
+            f"{where}: {comparison.models[row]} alone tilts the fit (slope {_slopes(fit)}, and "
+            f"{_slopes(without)} without it). Verdicts must hold without it too. Check its "
+            "accuracies, or hold it out."
+        )
+    if not fit.rises():
+        remarks.warn(
+            f"{where}: OOD accuracy does not rise significantly with ID accuracy (slope "
+            f"{_slopes(fit)}), so rho controls for nothing. Add baseline models of other "
+            "accuracies."
+        )
     if outside := comparison.names(extrapolated(fit, x, fitted)):
         remarks.warn(
             f"{where}: rho is extrapolated beyond the baseline models' ID accuracies for "
             f"{some(outside, 5)}."
         )
+
+
+def _slopes(fit: Fit) -> str:
+    return " / ".join(f"{weight:z.2f}" for weight in fit.weights)
+
+
+def check_class_sizes(comparison: Comparison, remarks: Remarks) -> None:
+    for testset, scored in comparison.scored.items():
+        if scored.labels is not None and (single := int((scored.class_sizes == 1).sum())):
+            remarks.warn(
+                f"{comparison.ood}: {single:,} of {scored.n_classes:,} classes have one image in "
+                f"{testset}. Each counts as much as any class, and the bootstrap cannot vary it, "
+                "so the intervals are too narrow. Add images, or leave those classes out."
+            )
 
 
 def check_twins(
@@ -132,12 +160,3 @@ def _sharing(keys: Mapping[str, Hashable]) -> list[str]:
     for model in sorted(keys):
         names[keys[model]].append(model)
     return [" = ".join(same) for same in names.values() if len(same) > 1]
-
-
-def _noise_variance(comparison: Comparison) -> Floats:
-    """Each accuracy's binomial variance on the fit's scale, by the delta method; 0 if unknown."""
-    scale, step = comparison.scale, 1e-4
-    percent = scale.inverse(comparison.scaled)
-    slope = (scale.inverse(comparison.scaled + step) - percent) / step
-    variance: Floats = np.nan_to_num(percent * (100 - percent) / comparison.n / slope**2)
-    return variance

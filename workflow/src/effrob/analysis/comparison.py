@@ -1,6 +1,6 @@
 """One OOD set with the study's ID sets: the models that can be compared, and their accuracies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from effrob.analysis.baseline import fewest_models
-from effrob.analysis.readings import EVALUATED, SAVED_FIT, ClassMatch, Reading, Remarks
+from effrob.analysis.readings import EVALUATED, SAVED_FIT, ClassMatch, Lineage, Reading, Remarks
 from effrob.analysis.saved import SavedComparison
 from effrob.analysis.scales import Floats, Scale
 from effrob.analysis.scored import Scored
@@ -27,6 +27,7 @@ class Comparison:
     scale: Scale
     models: tuple[str, ...]
     groups: NDArray[np.str_]
+    lineages: tuple[Lineage, ...]
     in_baseline: NDArray[np.bool_]
     readings: tuple[Row, ...]
     scored: Mapping[str, Scored]
@@ -48,6 +49,41 @@ class Comparison:
     @cached_property
     def scaled(self) -> Floats:
         return self.scale.forward(self.top1, self.n)
+
+    @cached_property
+    def evaluated(self) -> NDArray[np.bool_]:
+        return np.array([[reading.source == EVALUATED for reading in row] for row in self.readings])
+
+    @cached_property
+    def effective_n(self) -> Floats:
+        """`n`, but smaller where images count unequally."""
+        sizes = [self.scored[t].effective_n if t in self.scored else np.nan for t in self.testsets]
+        return np.where(self.evaluated, sizes, self.n)
+
+    @cached_property
+    def noise_variance(self) -> Floats:
+        """Each accuracy's binomial variance on the fit's scale (delta method); 0 if unknown."""
+        step = 1e-4
+        percent = self.scale.inverse(self.scaled)
+        slope = (self.scale.inverse(self.scaled + step) - percent) / step
+        variance: Floats = np.nan_to_num(percent * (100 - percent) / self.effective_n / slope**2)
+        return variance
+
+    @cached_property
+    def families(self) -> list[str]:
+        pairs = zip(self.models, self.lineages, strict=True)
+        return [lineage.family or model for model, lineage in pairs]
+
+    @cached_property
+    def family_numbers(self) -> NDArray[np.intp]:
+        return np.unique(self.families, return_inverse=True)[1]
+
+    @cached_property
+    def orders(self) -> Floats:
+        return np.array([lineage.order for lineage in self.lineages], dtype=float)
+
+    def columns_of(self, testsets: Sequence[str]) -> list[int]:
+        return [self.testsets.index(testset) for testset in testsets]
 
     def names(self, chosen: NDArray[np.bool_]) -> list[str]:
         return [self.models[row] for row in np.flatnonzero(chosen)]
@@ -88,6 +124,7 @@ def build_comparison(
         scale=sources.scale,
         models=models,
         groups=np.array([groups[model] for model in models]),
+        lineages=tuple(sources.lineages[model] for model in models),
         in_baseline=np.array([model in baseline for model in models]),
         readings=readings,
         scored=scored,
@@ -147,10 +184,9 @@ def require_enough(sources: Sources, ood: str, baseline: set[str], remarks: Rema
 def _evaluated(scored: Scored | None) -> dict[str, Reading]:
     if scored is None:
         return {}
-    correct = np.bitwise_count(scored.hits).sum(axis=1).tolist()
     return {
-        model: Reading(100 * count / scored.n, EVALUATED, scored.n, scored.n_classes, "common")
-        for model, count in zip(scored.models, correct, strict=True)
+        model: Reading(accuracy, EVALUATED, scored.n, scored.n_classes, "common")
+        for model, accuracy in zip(scored.models, scored.accuracy.tolist(), strict=True)
     }
 
 

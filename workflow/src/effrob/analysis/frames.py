@@ -11,13 +11,16 @@ from effrob.analysis.baseline import Fit
 from effrob.analysis.comparison import Comparison
 from effrob.analysis.intervals import Bootstrap, clopper_pearson
 from effrob.analysis.readings import ClassMatch
+from effrob.analysis.scales import Floats
+from effrob.analysis.trials import trials_of
+from effrob.spec.studies import Metric
 
 
-def accuracy_rows(comparison: Comparison) -> pd.DataFrame:
+def accuracy_rows(comparison: Comparison, metric: Metric) -> pd.DataFrame:
     readings = [reading for row in comparison.readings for reading in row]
     width, n, top1 = len(comparison.testsets), comparison.n.ravel(), comparison.top1.ravel()
-    correct = np.round(top1 * n / 100)
-    low, high = clopper_pearson(correct, n)
+    correct, effective = _correct(comparison, metric).ravel(), comparison.effective_n.ravel()
+    low, high = clopper_pearson(correct if metric == "top1" else top1 / 100 * effective, effective)
     return pd.DataFrame(
         {
             "ood": comparison.ood,
@@ -34,8 +37,23 @@ def accuracy_rows(comparison: Comparison) -> pd.DataFrame:
             "scaled": comparison.scaled.ravel(),
             "source": [reading.source for reading in readings],
             "classes": [reading.classes for reading in readings],
+            "family": np.repeat(comparison.families, width),
+            "order": np.repeat(comparison.orders, width),
+            "metric": metric,
         }
     )
+
+
+def _correct(comparison: Comparison, metric: Metric) -> Floats:
+    """A mean over classes does not tell how many images were right, so only shards do."""
+    if metric == "top1":
+        return np.round(comparison.top1 * comparison.n / 100)
+    correct = np.full(comparison.n.shape, np.nan)
+    for column, testset in enumerate(comparison.testsets):
+        if scored := comparison.scored.get(testset):
+            counts = dict(zip(scored.models, scored.correct, strict=True))
+            correct[:, column] = [counts.get(model, np.nan) for model in comparison.models]
+    return correct
 
 
 def robustness_rows(
@@ -46,6 +64,13 @@ def robustness_rows(
     predicted = fit.scale.inverse(fit.predict_scaled(x))
     low, high = bootstrap.rho_interval(columns)
     p = verdicts.holm(verdicts.p_values(fit, x, y, fitted))
+    extrapolated = verdicts.extrapolated(fit, x, fitted)
+    held, reasons = verdicts.surviving(
+        verdicts.verdicts(p, y - fit.predict_scaled(x)),
+        extrapolated,
+        trials_of(fit, x, y, fitted, comparison.models),
+        lambda trial: verdicts.verdicts_in(trial, fit, x, y, fitted),
+    )
     return pd.DataFrame(
         {
             "ood": comparison.ood,
@@ -59,12 +84,15 @@ def robustness_rows(
             "rho_low": low,
             "rho_high": high,
             "p_value": p,
-            "verdict": verdicts.verdicts(p, y - fit.predict_scaled(x)),
-            "extrapolated": verdicts.extrapolated(fit, x, fitted),
+            "verdict": held,
+            "extrapolated": extrapolated,
             "id_classes": [
                 max((row[column].classes for column in columns), key=get_args(ClassMatch).index)
                 for row in comparison.readings
             ],
+            "family": comparison.families,
+            "order": comparison.orders,
+            "reason": reasons,
         }
     )
 

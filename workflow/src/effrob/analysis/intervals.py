@@ -1,4 +1,4 @@
-"""95% intervals: exact ones on accuracies, and a bootstrap on rho."""
+"""95% intervals: exact ones on accuracies, and a bootstrap on rho and on contrasts."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,10 +11,9 @@ from effrob.analysis.baseline import ALPHA, determines_fit, least_squares
 from effrob.analysis.comparison import Comparison
 from effrob.analysis.readings import EVALUATED
 from effrob.analysis.scales import Floats
-from effrob.analysis.scored import Scored
+from effrob.analysis.scored import DECIMALS, Scored
 from effrob.spec.errors import EffrobError
 
-BLOCK_CELLS = 2**24
 MAX_REDRAWS = 300
 MAX_MODEL_RESAMPLES = 20_000_000
 
@@ -34,18 +33,31 @@ def generator(seed: int, *names: str) -> np.random.Generator:
 
 def resample_images(scored: Scored, resamples: int, rng: np.random.Generator) -> Floats:
     """Accuracies of shape (resamples, models). A row is one draw of images, for every model."""
-    n, block = scored.n, max(1, BLOCK_CELLS // scored.n)
+    draw = _draw_images if scored.labels is None else _draw_within_classes
+    counts = [min(scored.block, resamples - first) for first in range(0, resamples, scored.block)]
+    return np.concatenate([draw(scored, count, rng) for count in counts])
+
+
+def _draw_images(scored: Scored, count: int, rng: np.random.Generator) -> Floats:
+    n = scored.n
     # float32 adds whole numbers exactly up to 2**24, in any order and on any number of threads.
-    exact = np.float32 if n <= 2**24 else np.float64
-    correct = np.empty((resamples, len(scored.models)))
-    for first in range(0, resamples, block):
-        times_drawn = np.empty((min(block, resamples - first), n), dtype=exact)
-        for row in times_drawn:
-            row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
-        for start in range(0, len(scored.models), block):
-            hits = np.unpackbits(scored.hits[start : start + block], axis=1, count=n).astype(exact)
-            correct[first : first + block, start : start + block] = times_drawn @ hits.T
-    return 100 * correct / n
+    times_drawn = np.empty((count, n), dtype=np.float32 if n <= 2**24 else np.float64)
+    for row in times_drawn:
+        row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
+    return 100 * scored.sums(times_drawn) / n
+
+
+def _draw_within_classes(scored: Scored, count: int, rng: np.random.Generator) -> Floats:
+    """One image fewer than a class has, which gives small classes their full variance (Rao-Wu)."""
+    assert scored.labels is not None
+    by_class = np.argsort(scored.labels, kind="stable")
+    _, starts, sizes = np.unique(scored.labels[by_class], return_index=True, return_counts=True)
+    draws = np.maximum(sizes - 1, 1)
+    start, size, share = (np.repeat(one, draws) for one in (starts, sizes, 1 / draws / len(sizes)))
+    weights = np.empty((count, scored.n))
+    for row in weights:
+        row[:] = np.bincount(by_class[start + rng.integers(size)], 100 * share, scored.n)
+    return np.round(scored.sums(weights), DECIMALS)
 
 
 class Bootstrap:
@@ -66,6 +78,7 @@ class Bootstrap:
             generator(seed, "baseline", comparison.ood),
         )
         self._comparison = comparison
+        self._seed = seed
         self._scale = comparison.scale
         self._accuracy = accuracy[usable, :, -1]
         self._scaled = scaled[usable]
@@ -83,6 +96,22 @@ class Bootstrap:
         # A resample's added noise flattens its fit, which can move all resamples off the estimate.
         shift = self._estimate(columns) - middle
         return low + shift, high + shift
+
+    def images_alone(self) -> Floats:
+        """Scaled accuracies of shape (resamples, models, test sets), for the contrasts.
+
+        Where binomial noise stands in for the images, a family shares its draw. Otherwise more
+        checkpoints of one run would seem to be more images.
+        """
+        comparison = self._comparison
+        if np.isnan(comparison.n).all():
+            return comparison.scaled[None]
+        scaled, spread = self._scaled.copy(), np.sqrt(comparison.noise_variance)
+        for row, column in np.argwhere(~comparison.evaluated & (spread > 0)).tolist():
+            names = (comparison.testsets[column], comparison.families[row])
+            noise = generator(self._seed, "family", *names).standard_normal(len(scaled))
+            scaled[:, row, column] = comparison.scaled[row, column] + spread[row, column] * noise
+        return scaled
 
     def _estimate(self, columns: list[int]) -> Floats:
         comparison = self._comparison

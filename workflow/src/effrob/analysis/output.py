@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from effrob.analysis import record
 from effrob.analysis.results import StudyResult
 from effrob.analysis.saved import write_fit
 from effrob.spec.errors import EffrobError
@@ -16,6 +17,7 @@ def write_tables(result: StudyResult, out: Path) -> None:
         out / "accuracy.csv": result.accuracy,
         out / "fits.csv": result.fits,
         out / "robustness.csv": result.robustness,
+        out / "contrasts.csv": result.contrasts,
         out / "left_out.csv": pd.DataFrame(result.left_out, columns=["ood", "model", "reason"]),
         **{out / "tables" / f"{name}.csv": table for name, table in result.tables.items()},
     }
@@ -27,5 +29,6 @@ def write_tables(result: StudyResult, out: Path) -> None:
     for path, frame in sheets.items():
         write_csv(frame, path)
     write_fit(result, fit)
+    record.write_result(result, out / record.FILE_NAME)
     lines = [f"warning: {line}\n" for line in result.warnings]
     write_text(warnings, "".join(lines + [f"note: {line}\n" for line in result.notes]))

@@ -19,6 +19,15 @@ class Reading:
     classes: ClassMatch = "unknown"
 
 
+@dataclass(frozen=True)
+class Lineage:
+    """What a model shares with others. Without a family, it is its own."""
+
+    family: str | None = None
+    order: float | None = None
+    """Its place along the family's path."""
+
+
 @dataclass
 class Remarks:
     """Collects a result's warnings and notes, each once."""

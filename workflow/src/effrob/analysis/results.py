@@ -6,7 +6,8 @@ import pandas as pd
 
 from effrob.analysis.baseline import Fit
 from effrob.analysis.scales import Scale
-from effrob.spec.studies import StudySpec
+from effrob.spec.display import DisplaySpec
+from effrob.spec.studies import Metric, StudySpec
 
 AVERAGE = "(average)"
 """In the `ood` column of the paper's tables: the mean over the OOD sets."""
@@ -29,8 +30,9 @@ class StudyResult:
     """A row per OOD set, model scored on it, and test set (the ID sets, then the OOD set).
 
     `ood, model, testset, n_classes, n, correct, top1, group, in_baseline, top1_low, top1_high,
-    scaled, source, classes`
+    scaled, source, classes, family, order, metric`
 
+    `top1` is the study's `metric`. `family` is the model's own name if it has no other.
     `top1_low` and `top1_high` are the 95% Clopper-Pearson interval, NaN where `n` is.
     `scaled` is `top1` on the fit's scale, always finite. `source` is `evaluated`, `saved fit` or
     a table's file name. `classes` is `common` where the accuracy was measured on the comparison's
@@ -51,10 +53,10 @@ class StudyResult:
     """A row per OOD set, fit and model.
 
     `ood, id, model, group, in_baseline, accuracy, predicted, rho, rho_low, rho_high, p_value,
-    verdict, extrapolated, id_classes`
+    verdict, extrapolated, id_classes, family, order, reason`
 
     `verdict` is `gain`, `loss` or `none`, and `p_value` is Holm-adjusted. `id_classes` is the
-    worst `classes` of the model's ID accuracies.
+    worst `classes` of the model's ID accuracies. `reason` says why a gain or loss became `none`.
     """
 
     baselines: dict[tuple[str, str], Fit]
@@ -67,7 +69,9 @@ class StudyResult:
     """The paper's tables, by file name. Each may be empty.
 
     - `fit_quality`: `ood, id, n_models, r2, mae, loo_mae, logo_mae`
-    - `rho_by_group`: `ood, id, group, in_baseline, n_models, rho_mean, rho_std, gains, losses`
+    - `fit_average`: `ood, id, r2, mae, loo_mae, logo_mae`, the means over several OOD sets
+    - `rho_by_group`: `ood, id, group, in_baseline, n_models, rho_mean, rho_std, gains, losses,
+      gains_extrapolated, losses_extrapolated`
     - `held_out`: `ood, id, model, group, accuracy, rho, rho_low, rho_high, verdict`
     - `kendall_tau`: `ood, id, group, n_models, tau`, between the ranking by rho under the
       single-ID fit `id` and under the multi-ID fit
@@ -92,3 +96,24 @@ class StudyResult:
 
     left_out: tuple[tuple[str, str, str], ...] = ()
     """The OOD set, model and reason of each omission. Warnings name only the first few."""
+
+    contrasts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """A row per OOD set, fit and pair of groups. The fits of one OOD set have the same pairs.
+
+    `ood, id, group, against, n_models, n_families, difference, low, high, offset, offset_se,
+    p_value, verdict, reason, fate, extrapolated, in_baseline, against_families, limited_by`
+
+    `difference` and its 95% interval are in points, and `offset` is on the fit's scale. `verdict`
+    is `gain`, `loss`, `same` or `none`, and `p_value` is Holm-adjusted. `reason` says why there is
+    no test, or why a gain or loss became `none`. `fate` is what the plane makes of a line's gain
+    or loss: `remains`, `vanishes`, `shrinks` or `undecided`. `extrapolated` holds if it does for
+    any model of the pair. `limited_by` is what widens the interval most: the fit's `tilt`, or too
+    few `runs` or `images`. The counts and `in_baseline` are those of `group`.
+    """
+
+    display: DisplaySpec = field(default_factory=DisplaySpec)
+    """How its report and figures name and draw things."""
+
+    @property
+    def metric(self) -> Metric:
+        return self.spec.metric or "top1"

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -9,16 +10,19 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt, ValidationError, model_validator
 
-from effrob.analysis.baseline import Fit, fewest_models
-from effrob.analysis.readings import ClassMatch
+from effrob.analysis.baseline import Fit, determines_fit, fewest_models, least_squares
+from effrob.analysis.readings import ClassMatch, Lineage
 from effrob.analysis.results import StudyResult
-from effrob.analysis.scales import SCALES
+from effrob.analysis.scales import SCALES, Scale
 from effrob.spec.base import Frozen
 from effrob.spec.errors import EffrobError, nearest
-from effrob.spec.files import read_text, write_text
-from effrob.spec.studies import ScaleName, StudySpec
+from effrob.spec.files import digest, read_text, write_text
+from effrob.spec.groups import Label
+from effrob.spec.studies import Metric, ScaleName, StudySpec
 
-VERSION = 1
+VERSION = 2
+"""Version 1 has no families, metric or checksum."""
+REFIT_TOLERANCE = 1e-6
 
 
 class SavedAccuracy(Frozen):
@@ -29,7 +33,9 @@ class SavedAccuracy(Frozen):
 
 
 class Member(Frozen):
-    group: str
+    group: Label
+    family: Label | None = None
+    order: float | None = None
     accuracies: list[SavedAccuracy]
     """On each ID set, then on the OOD set."""
 
@@ -40,6 +46,28 @@ class Coefficients(Frozen):
     sigma: float = Field(ge=0)
     centre: list[float]
     whitener: list[list[float]]
+
+    @classmethod
+    def of(cls, fit: Fit) -> Self:
+        return cls(
+            intercept=fit.intercept,
+            weights=fit.weights.tolist(),
+            sigma=fit.sigma,
+            centre=fit.centre.tolist(),
+            whitener=fit.whitener.tolist(),
+        )
+
+    def fit(self, id_sets: Sequence[str], scale: Scale, n_models: int) -> Fit:
+        return Fit(
+            id=tuple(id_sets),
+            scale=scale,
+            n_models=n_models,
+            intercept=self.intercept,
+            weights=np.array(self.weights),
+            sigma=self.sigma,
+            centre=np.array(self.centre),
+            whitener=np.array(self.whitener),
+        )
 
 
 class SavedComparison(Frozen):
@@ -54,8 +82,9 @@ class SavedFit(Frozen):
     format: Literal["effrob-fit"]
     version: int
     id: list[str] = Field(min_length=1)
-    baseline: list[str]
+    baseline: list[Label]
     scale: ScaleName
+    metric: Metric = "top1"
     comparisons: dict[str, SavedComparison] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -73,19 +102,42 @@ class SavedFit(Frozen):
                     raise ValueError(f"the fit of {ood} on {name} has the wrong size")
         return self
 
+    def matches_members(self) -> bool:
+        """Whether fitting the members again gives the coefficients."""
+        scale = SCALES[self.scale]
+        for ood, comparison in self.comparisons.items():
+            rows = [member.accuracies for member in comparison.members.values()]
+            scaled = scale.forward(
+                [[one.top1 for one in row] for row in rows],
+                [[one.n or np.nan for one in row] for row in rows],
+            )
+            if not np.isfinite(scaled).all():
+                return False
+            for id_sets in {*((name,) for name in self.id), tuple(self.id)}:
+                x = scaled[:, [self.id.index(name) for name in id_sets]]
+                if not determines_fit(x):
+                    return False
+                again = least_squares(id_sets, scale, x, scaled[:, -1])
+                stored = self.baseline_for(ood, id_sets)
+                found, wanted = (
+                    np.concatenate([fit.predict_scaled(x), fit.leverage(x), [fit.sigma]])
+                    for fit in (again, stored)
+                )
+                if not np.allclose(found, wanted, REFIT_TOLERANCE, REFIT_TOLERANCE):
+                    return False
+        return True
+
+    def lineages(self) -> dict[str, Lineage]:
+        return {
+            name: Lineage(member.family, member.order)
+            for comparison in self.comparisons.values()
+            for name, member in comparison.members.items()
+        }
+
     def baseline_for(self, ood: str, id_sets: tuple[str, ...]) -> Fit:
         comparison = self.comparisons[ood]
         stored = comparison.fits["+".join(id_sets)]
-        return Fit(
-            id=id_sets,
-            scale=SCALES[self.scale],
-            n_models=len(comparison.members),
-            intercept=stored.intercept,
-            weights=np.array(stored.weights),
-            sigma=stored.sigma,
-            centre=np.array(stored.centre),
-            whitener=np.array(stored.whitener),
-        )
+        return stored.fit(id_sets, SCALES[self.scale], len(comparison.members))
 
     def complete(self, spec: StudySpec) -> StudySpec:
         """The spec with this fit's settings, or a refusal where the two disagree."""
@@ -96,6 +148,8 @@ class SavedFit(Frozen):
             )
         if spec.scale not in (None, self.scale):
             raise EffrobError(f"{spec.fit} is on the {self.scale} scale. Leave `scale` out.")
+        if spec.metric not in (None, self.metric):
+            raise EffrobError(f"{spec.fit} has the metric {self.metric}. Leave `metric` out.")
         id_columns = {}
         for ood in spec.ood:
             if ood not in self.comparisons:
@@ -104,9 +158,8 @@ class SavedFit(Frozen):
                 )
             if columns := self.comparisons[ood].id_columns | spec.id_columns.get(ood, {}):
                 id_columns[ood] = columns
-        return spec.model_copy(
-            update={"baseline": self.baseline, "scale": self.scale, "id_columns": id_columns}
-        )
+        settings = {"baseline": self.baseline, "scale": self.scale, "metric": self.metric}
+        return spec.model_copy(update=settings | {"id_columns": id_columns})
 
 
 def read_fit(path: Path) -> SavedFit:
@@ -117,17 +170,23 @@ def read_fit(path: Path) -> SavedFit:
         raise EffrobError(f"{path} is not JSON: {error}. {remedy}") from None
     if not isinstance(data, dict) or data.get("format") != "effrob-fit":
         raise EffrobError(f"{path} is not a saved fit. {remedy}")
-    if data.get("version") != VERSION:
+    if (version := data.get("version")) not in range(1, VERSION + 1):
         raise EffrobError(
-            f"{path} has format version {data.get('version')}, and this effrob reads version "
+            f"{path} has format version {version}, and this effrob reads up to version "
             f"{VERSION}. Upgrade effrob."
         )
+    checksum = data.pop("checksum", None)
+    if (checksum or version != 1) and checksum != digest(data):
+        raise EffrobError(f"{path} is damaged (it has changed since it was written). {remedy}")
     try:
-        return SavedFit.model_validate(data)
+        saved = SavedFit.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "top level"
         raise EffrobError(f"{path} is damaged ({where}: {first['msg']}). {remedy}") from None
+    if not checksum and not saved.matches_members():
+        raise EffrobError(f"{path} is damaged (its members do not give its fits). {remedy}")
+    return saved
 
 
 def write_fit(result: StudyResult, path: Path) -> None:
@@ -137,9 +196,11 @@ def write_fit(result: StudyResult, path: Path) -> None:
         id=result.spec.id,
         baseline=result.spec.baseline,
         scale=result.scale.name,
+        metric=result.metric,
         comparisons={ood: _comparison(result, ood) for ood in result.spec.ood},
     )
-    write_text(path, saved.model_dump_json(exclude_defaults=True) + "\n")
+    data = saved.model_dump(mode="json", exclude_defaults=True)
+    write_text(path, json.dumps(data | {"checksum": digest(data)}, separators=(",", ":")) + "\n")
 
 
 def _comparison(result: StudyResult, ood: str) -> SavedComparison:
@@ -149,13 +210,7 @@ def _comparison(result: StudyResult, ood: str) -> SavedComparison:
         restricted=result.restricted.get(ood, ()),
         id_columns=result.spec.id_columns.get(ood, {}),
         fits={
-            name: Coefficients(
-                intercept=fit.intercept,
-                weights=fit.weights.tolist(),
-                sigma=fit.sigma,
-                centre=fit.centre.tolist(),
-                whitener=fit.whitener.tolist(),
-            )
+            name: Coefficients.of(fit)
             for (shifted, name), fit in result.baselines.items()
             if shifted == ood
         },
@@ -167,6 +222,14 @@ def _members(accuracy: pd.DataFrame) -> dict[str, Member]:
     members: dict[str, Member] = {}
     for row in accuracy.to_dict("records"):
         counts = {key: int(row[key]) for key in ("n", "n_classes") if not math.isnan(row[key])}
-        member = members.setdefault(row["model"], Member(group=row["group"], accuracies=[]))
+        member = members.setdefault(
+            row["model"],
+            Member(
+                group=row["group"],
+                family=None if row["family"] == row["model"] else row["family"],
+                order=None if math.isnan(row["order"]) else row["order"],
+                accuracies=[],
+            ),
+        )
         member.accuracies.append(SavedAccuracy(top1=row["top1"], classes=row["classes"], **counts))
     return members

@@ -1,22 +1,20 @@
 """What a study reads besides shards: its tables and its saved fit, checked against each other."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
-from unicodedata import normalize
+from types import MappingProxyType
 
 import pandas as pd
 
-from effrob.analysis.readings import Reading, Remarks
+from effrob.analysis.membership import assign_lineages, check_spellings, table_groups
+from effrob.analysis.readings import Lineage, Reading, Remarks
 from effrob.analysis.saved import SavedFit, read_fit
 from effrob.analysis.scales import SCALES, Scale
 from effrob.analysis.tables.accuracies import Table, read_table
 from effrob.analysis.tables.layouts import ROLES
 from effrob.spec.errors import EffrobError, Problems, nearest, some
-from effrob.spec.studies import StudySpec
-
-UNGROUPED = "other"
+from effrob.spec.groups import lookalikes
+from effrob.spec.studies import Metric, StudySpec
 
 
 @dataclass(frozen=True)
@@ -25,12 +23,20 @@ class Sources:
     """With the saved fit's settings filled in."""
     groups: dict[str, str]
     """Every model that takes part, but for the saved fit's members."""
+    known_groups: list[str]
+    """Also those that take no part, and the saved fit's."""
+    lineages: dict[str, Lineage]
+    """Of the models that take part, and the members."""
     tables: list[Table]
     saved: SavedFit | None
 
     @property
     def scale(self) -> Scale:
         return SCALES[self.spec.scale or "logit"]
+
+    @property
+    def metric(self) -> Metric:
+        return self.spec.metric or "top1"
 
     def readings(self, ood: str, testset: str) -> dict[str, Reading]:
         """The tables' accuracies on a test set, for the comparison with `ood`."""
@@ -58,8 +64,12 @@ def load_sources(
     evaluated: Mapping[str, str],
     remarks: Remarks,
     frame: pd.DataFrame | None = None,
+    lineages: Mapping[str, Lineage] = MappingProxyType({}),
 ) -> Sources:
-    """`frame` stands in for the file of the spec's only table."""
+    """`evaluated` and `lineages` have the evaluated models' groups and families.
+
+    `frame` stands in for the file of the spec's only table.
+    """
     saved = read_fit(spec.fit) if spec.fit else None
     if saved:
         spec = saved.complete(spec)
@@ -69,49 +79,39 @@ def load_sources(
         with problems.collect():
             tables.append(read_table(table, wanted, remarks, frame))
     problems.raise_any()
-    if not tables:
-        return Sources(spec, dict(evaluated), tables, saved)
+    if tables:
+        _check_columns(spec, tables, problems)
+        _check_metric(spec, tables, problems, remarks)
+        problems.raise_any()
 
-    _check_columns(spec, tables, problems)
-    problems.raise_any()
-    published = _assign_groups(spec, tables, remarks)
+    published = table_groups(spec, tables, evaluated.values(), remarks) if tables else {}
     groups = published | dict(evaluated)
-    _check_groups(spec, set(groups.values()), problems)
+    known = sorted({*groups.values(), *(saved.baseline if saved else [])})
+    check_spellings(known, problems)
     if clashes := sorted(published.keys() & evaluated.keys()):
         problems.add(f"{some(clashes)}: named both in a table and under `models`. Rename one.")
     problems.raise_any()
     if spec.groups is not None:
         groups = {model: group for model, group in groups.items() if group in spec.groups}
-    return Sources(spec, groups, tables, saved)
+    for warning in lookalikes((published[m] for m in published if m in groups), spec.baseline):
+        remarks.warn(warning)
+    members = saved.lineages() if saved else {}
+    assigned = assign_lineages(spec, {*groups, *members}, lineages, members, tables, remarks)
+    return Sources(spec, groups, known, assigned, tables, saved)
 
 
-def _assign_groups(spec: StudySpec, tables: list[Table], remarks: Remarks) -> dict[str, str]:
-    stated: dict[str, set[str]] = {}
-    for table in tables:
-        for model, group in table.groups.items():
-            stated.setdefault(model, set()).update([] if group is None else [group])
-    rules = [(pattern, rule.group) for rule in spec.group_rules for pattern in rule.match]
-    groups, blank, used = {}, [], set()
-    for model, named in sorted(stated.items()):
-        matched = [rule for rule in rules if fnmatchcase(model.casefold(), rule[0].casefold())]
-        used.update(matched)
-        if matched:
-            groups[model] = matched[0][1]
-        elif len(named - {""}) > 1:
-            raise EffrobError(f"'{model}' is in the groups {some(sorted(named))}. Give it one.")
-        elif named == {""}:
-            blank.append(model)
-        else:
-            groups[model] = max(named, default=UNGROUPED)
-    if blank:
-        remarks.warn(f"Left out for an empty group: {some(blank, 25)}.")
-        remarks.left_out += [(ood, m, "for an empty group") for ood in spec.ood for m in blank]
-    if unused := [rule[0] for rule in rules if rule not in used]:
-        remarks.warn(
-            f"No model's name matches {some(unused)}. A pattern must cover the whole name, "
-            f"such as '{min(stated)}': put * around a part."
-        )
-    return groups
+def _check_metric(
+    spec: StudySpec, tables: list[Table], problems: Problems, remarks: Remarks
+) -> None:
+    metric = spec.metric or "top1"
+    for source, table in zip(spec.tables, tables, strict=True):
+        if others := sorted(table.metrics - {metric}):
+            problems.add(
+                f"{source.path} holds the metric {some(others)}, and the study's is {metric}. "
+                "Use a table of that metric, or change --metric (`metric` in a study)."
+            )
+        elif metric != "top1" and not table.metrics:
+            remarks.note(f"The accuracies in {source.path.name} are taken to be {metric}.")
 
 
 def _check_columns(spec: StudySpec, tables: list[Table], problems: Problems) -> None:
@@ -137,24 +137,3 @@ def _check_columns(spec: StudySpec, tables: list[Table], problems: Problems) -> 
         ]:
             for name in sorted(names - set(valid)):
                 problems.add(f"`{key}` names '{name}', which is not used. {nearest(name, valid)}")
-
-
-def _check_groups(spec: StudySpec, groups: set[str], problems: Problems) -> None:
-    by_folded: dict[str, str] = {}
-    for group in sorted(groups):
-        # A respelt group would quietly take its models out of the baseline.
-        folded = re.sub(r"[\s_-]+", " ", normalize("NFKC", group).casefold()).rstrip(".")
-        if (first := by_folded.setdefault(folded, group)) != group:
-            problems.add(f"The groups '{first}' and '{group}' are spelt almost alike. Use one.")
-    hint = ""
-    if UNGROUPED in groups:
-        hint = (
-            " Groups come from a `group` column, or from names by --group 'GROUP=PATTERN' "
-            "(`group_rules` in a study)."
-        )
-    saved_groups = spec.baseline if spec.fit else []
-    for group in [*spec.baseline, *(spec.groups or [])]:
-        if group not in groups and group not in saved_groups:
-            problems.add(
-                f"No model is in the group '{group}'. {nearest(group, sorted(groups))}{hint}"
-            )

@@ -1,21 +1,23 @@
 """A study from start to end: accuracies in, a `StudyResult` out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
-import numpy as np
 import pandas as pd
 
 from effrob.analysis import cautions, frames
-from effrob.analysis.baseline import Fit, determines_fit, fewest_models, least_squares
+from effrob.analysis.baseline import Fit, least_squares
 from effrob.analysis.comparison import Comparison, build_comparison, require_enough, usable_rows
+from effrob.analysis.contrasts import contrasts_of
 from effrob.analysis.intervals import Bootstrap
-from effrob.analysis.readings import Remarks
+from effrob.analysis.membership import require_groups
+from effrob.analysis.pairs import pairs_of
+from effrob.analysis.readings import Lineage, Remarks
 from effrob.analysis.results import StudyResult
 from effrob.analysis.scored import Scored
 from effrob.analysis.sources import Sources, load_sources
-from effrob.analysis.summaries import paper_tables
+from effrob.analysis.summaries import group_lines, paper_tables
 from effrob.spec.errors import EffrobError, Problems
 from effrob.spec.studies import StudySpec
 
@@ -28,61 +30,83 @@ def analyse_study(
     notes: Sequence[str] = (),
     weights: Mapping[str, str] = MappingProxyType({}),
     frame: pd.DataFrame | None = None,
+    lineages: Mapping[str, Lineage] = MappingProxyType({}),
 ) -> StudyResult:
     """Fit and score the evaluated models, with those of the spec's tables and saved fit.
 
-    `groups` and `weights` give each evaluated model's group and a digest of its weights.
+    `groups`, `lineages` and `weights` give each evaluated model's group, its family, and a digest
+    of its weights.
     `comparisons[ood][testset]` has their outcomes on that comparison's classes. `notes` are the
     caller's warnings. `frame` stands in for the file of the spec's only table.
     """
     remarks = Remarks(warnings=list(notes))
-    sources = load_sources(spec, groups, remarks, frame)
+    sources = load_sources(spec, groups, remarks, frame, lineages)
     spec = sources.spec
+    # Planning has checked a study of evaluated models, and a partial one may lack whole groups.
+    if not groups:
+        require_groups(spec, sources.known_groups)
     built = [build_comparison(sources, ood, comparisons.get(ood, {}), remarks) for ood in spec.ood]
     for comparison in built:
         cautions.check_classes(comparison, remarks)
+        cautions.check_class_sizes(comparison, remarks)
     cautions.describe_noise(built, remarks)
     cautions.check_twins(built, weights, remarks)
     if sources.saved:
         remarks.note("The baseline is a saved fit. Only its members count as fitted models.")
+    if sources.saved and sources.saved.version == 1:
+        remarks.note(
+            f"{spec.fit} records no families, so each member is its own unless a table or a rule "
+            "gives it one. If members share a run, name it, or fit the baseline again."
+        )
 
-    baselines, fit_rows, group_out, model_rows = {}, [], [], []
+    baselines, fit_rows, group_out, model_rows, contrasts = {}, [], [], [], []
     for comparison in built:
         fits = [_baseline(sources, comparison, id_sets) for id_sets in spec.id_choices()]
         bootstrap = Bootstrap(comparison, spec.resamples, spec.seed)
         for fit in fits:
-            columns = [spec.id.index(testset) for testset in fit.id]
+            columns = comparison.columns_of(fit.id)
             baselines[comparison.ood, fit.name] = fit
             cautions.check_fit(comparison, fit, columns, remarks)
             fit_row, group_rows = frames.quality_rows(comparison, fit, columns)
             fit_rows.append(fit_row)
             group_out += group_rows
             model_rows.append(frames.robustness_rows(comparison, fit, columns, bootstrap))
+        pairs = pairs_of(comparison, spec, remarks)
+        contrasts.append(contrasts_of(comparison, fits, pairs, bootstrap, spec.margin))
 
     quality, robustness = pd.DataFrame(fit_rows), pd.concat(model_rows, ignore_index=True)
+    accuracy = pd.concat(
+        (frames.accuracy_rows(c, sources.metric) for c in built), ignore_index=True
+    )
     return StudyResult(
         name=name,
         spec=spec,
         scale=sources.scale,
-        accuracy=pd.concat(map(frames.accuracy_rows, built), ignore_index=True),
+        accuracy=accuracy,
         fits=quality,
         robustness=robustness,
         baselines=baselines,
-        group_lines=dict(line for comparison in built for line in _group_lines(comparison)),
+        group_lines=group_lines(spec, sources.scale, accuracy),
         tables=paper_tables(spec, quality, robustness) | {"group_out": pd.DataFrame(group_out)},
         classes={comparison.ood: comparison.classes for comparison in built},
         warnings=tuple(remarks.warnings),
         notes=tuple(remarks.notes),
         restricted={comparison.ood: comparison.restricted for comparison in built},
         left_out=tuple(remarks.left_out),
+        contrasts=pd.concat(contrasts, ignore_index=True),
     )
 
 
-def study_problems(spec: StudySpec, groups: Mapping[str, str]) -> list[str]:
+def study_problems(
+    spec: StudySpec,
+    groups: Mapping[str, str],
+    lineages: Mapping[str, Lineage] = MappingProxyType({}),
+) -> list[str]:
     """What is wrong with a study's tables or saved fit, as far as shows before any inference."""
     problems, remarks = Problems(), Remarks()
     with problems.collect():
-        sources = load_sources(spec, groups, remarks)
+        sources = load_sources(spec, groups, remarks, lineages=lineages)
+        require_groups(sources.spec, sources.known_groups)
         published = replace(
             sources, groups={m: g for m, g in sources.groups.items() if m not in groups}
         )
@@ -99,18 +123,8 @@ def _baseline(sources: Sources, comparison: Comparison, id_sets: tuple[str, ...]
     if sources.saved:
         return sources.saved.baseline_for(comparison.ood, id_sets)
     scaled = comparison.scaled[comparison.in_baseline]
-    columns = [comparison.testsets.index(testset) for testset in id_sets]
+    columns = comparison.columns_of(id_sets)
     try:
         return least_squares(id_sets, comparison.scale, scaled[:, columns], scaled[:, -1])
     except EffrobError as error:
         raise EffrobError(f"{comparison.ood}: {error}") from None
-
-
-def _group_lines(comparison: Comparison) -> Iterator[tuple[tuple[str, str, str], Fit]]:
-    for group in np.unique(comparison.groups).tolist():
-        scaled = comparison.scaled[comparison.groups == group]
-        for column, testset in enumerate(comparison.testsets[:-1]):
-            x = scaled[:, [column]]
-            if len(x) >= fewest_models(1) and determines_fit(x):
-                line = least_squares([testset], comparison.scale, x, scaled[:, -1])
-                yield (comparison.ood, testset, group), line

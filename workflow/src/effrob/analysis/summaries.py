@@ -1,10 +1,13 @@
-"""The tables of Shi et al. `StudyResult.tables` describes their columns."""
+"""The tables of Shi et al., and their lines for single groups. `StudyResult` describes them."""
+
+import sys
 
 import numpy as np
 import pandas as pd
 
+from effrob.analysis.baseline import Fit, determines_fit, fewest_models, least_squares
 from effrob.analysis.results import AVERAGE
-from effrob.analysis.scales import Floats
+from effrob.analysis.scales import Scale
 from effrob.spec.studies import StudySpec
 
 FIT_QUALITY = ["ood", "id", "n_models", "r2", "mae", "loo_mae", "logo_mae"]
@@ -20,10 +23,32 @@ def paper_tables(
         rows = pd.concat([robustness, _averages(robustness, len(spec.ood))], ignore_index=True)
     return {
         "fit_quality": fits[FIT_QUALITY],
+        "fit_average": _fit_average(spec, fits),
         "rho_by_group": _rho_by_group(rows),
         "held_out": rows.loc[~rows["in_baseline"], HELD_OUT].reset_index(drop=True),
         "kendall_tau": _kendall_tau(spec, robustness),
     }
+
+
+def group_lines(
+    spec: StudySpec, scale: Scale, accuracy: pd.DataFrame
+) -> dict[tuple[str, str, str], Fit]:
+    lines = {}
+    for (ood, group), rows in accuracy.groupby(["ood", "group"]):
+        scaled = rows["scaled"].to_numpy().reshape(-1, len(spec.id) + 1)
+        for column, testset in enumerate(spec.id):
+            x = scaled[:, [column]]
+            if len(x) >= fewest_models(1) and determines_fit(x):
+                line = least_squares([testset], scale, x, scaled[:, -1])
+                lines[str(ood), testset, str(group)] = line
+    return lines
+
+
+def _fit_average(spec: StudySpec, fits: pd.DataFrame) -> pd.DataFrame:
+    measures = ["r2", "mae", "loo_mae", "logo_mae"]
+    means = fits.groupby("id", sort=False)[measures].agg(lambda values: values.mean(skipna=False))
+    table = means.reset_index().assign(ood=AVERAGE)[["ood", "id", *measures]]
+    return table if len(spec.ood) > 1 else table[:0]
 
 
 def _averages(robustness: pd.DataFrame, n_ood_sets: int) -> pd.DataFrame:
@@ -38,19 +63,25 @@ def _averages(robustness: pd.DataFrame, n_ood_sets: int) -> pd.DataFrame:
 
 
 def _rho_by_group(rows: pd.DataFrame) -> pd.DataFrame:
+    gain, loss = rows["verdict"] == "gain", rows["verdict"] == "loss"
+    beyond = rows["extrapolated"].eq(True)
+    counts = {
+        "gains": gain,
+        "losses": loss,
+        "gains_extrapolated": gain & beyond,
+        "losses_extrapolated": loss & beyond,
+    }
     ordered = rows.assign(
         fit=rows.groupby(["ood", "id"], sort=False).ngroup(),
-        gains=(rows["verdict"] == "gain").astype(float),
-        losses=(rows["verdict"] == "loss").astype(float),
+        **{name: chosen.astype(float) for name, chosen in counts.items()},
     )
     table = ordered.groupby(["fit", "ood", "id", "group", "in_baseline"], as_index=False).agg(
         n_models=("rho", "size"),
         rho_mean=("rho", "mean"),
         rho_std=("rho", "std"),
-        gains=("gains", "sum"),
-        losses=("losses", "sum"),
+        **{name: (name, "sum") for name in counts},
     )
-    table.loc[table["ood"] == AVERAGE, ["gains", "losses"]] = np.nan
+    table.loc[table["ood"] == AVERAGE, list(counts)] = np.nan
     return table.drop(columns="fit")
 
 
@@ -64,16 +95,17 @@ def _kendall_tau(spec: StudySpec, robustness: pd.DataFrame) -> pd.DataFrame:
             )
             for group, models in paired.groupby("group"):
                 if len(models) > 1:
-                    tau = tau_b(models[["rho", "multi"]].to_numpy())
+                    tau = _tau(models["rho"].tolist(), models["multi"].tolist())
                     rows.append((ood, single, group, len(models), tau))
     return pd.DataFrame(rows, columns=KENDALL_TAU)
 
 
-def tau_b(pairs: Floats) -> float:
-    """Kendall's tau between two columns. Importing scipy.stats takes longer than a study does."""
-    products = np.zeros((2, 2))
-    for row, pair in enumerate(pairs):
-        signs = np.sign(pairs[:row] - pair)
-        products += signs.T @ signs
-    untied = products[0, 0] * products[1, 1]
-    return float(products[0, 1] / np.sqrt(untied)) if untied else np.nan
+def _tau(first: list[float], second: list[float]) -> float:
+    # A program may bar torch by setting its module to None, on which scipy.stats fails.
+    barred = {"torch": sys.modules.pop("torch")} if sys.modules.get("torch", sys) is None else {}
+    try:
+        from scipy.stats import kendalltau  # slow to import
+
+        return float(kendalltau(first, second).statistic)
+    finally:
+        sys.modules.update(barred)

@@ -1,5 +1,7 @@
 """Whether a model lies outside the baseline's own scatter, and how well a baseline predicts."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
@@ -13,6 +15,10 @@ from effrob.analysis.baseline import (
     least_squares,
 )
 from effrob.analysis.scales import Floats
+from effrob.analysis.trials import Trial
+
+GAPS = ("gain", "loss")
+Verdicts = NDArray[np.str_]
 
 
 def p_values(fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_]) -> Floats:
@@ -22,7 +28,7 @@ def p_values(fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_]) -> Float
     share = 1 + leverage
     share[fitted] = _free_share(leverage[fitted])
     others = fit.sigma**2 * fit.dof - residuals[fitted] ** 2 / share[fitted]
-    spread[fitted] = np.sqrt(np.maximum(others, 0) / (fit.dof - 1))
+    spread[fitted] = np.sqrt(np.maximum(others, 0) / (fit.dof - 1 or np.nan))
     t = residuals / (np.maximum(spread, NEGLIGIBLE) * np.sqrt(share))
     p: Floats = np.nan_to_num(2 * special.stdtr(fit.dof - fitted, -np.abs(t)), nan=1.0)
     return p
@@ -35,8 +41,34 @@ def holm(p: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def verdicts(adjusted_p: Floats, residuals: Floats) -> NDArray[np.str_]:
+def verdicts(adjusted_p: Floats, residuals: Floats) -> Verdicts:
     return np.where(adjusted_p < ALPHA, np.where(residuals > 0, "gain", "loss"), "none")
+
+
+def verdicts_in(
+    trial: Trial, fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_]
+) -> Verdicts:
+    """Every model's verdict from the fit that the trial makes. None, if it makes no fit."""
+    x, fitted = trial.regressors(x), fitted & trial.kept(len(y))
+    if not determines_fit(x[fitted]):
+        return np.full(len(y), "none")
+    again = least_squares([*fit.id, "bend"][: x.shape[1]], fit.scale, x[fitted], y[fitted])
+    return verdicts(holm(p_values(again, x, y, fitted)), y - again.predict_scaled(x))
+
+
+def surviving(
+    plain: Verdicts,
+    extrapolated: NDArray[np.bool_],
+    trials: Sequence[Trial],
+    retest: Callable[[Trial], Verdicts],
+) -> tuple[Verdicts, list[str]]:
+    """The verdicts that every trial repeats, and for each of the others why it became `none`."""
+    held, reasons = plain.copy(), np.full(len(plain), "", dtype=object)
+    for trial in trials:
+        if (at_stake := (held != "none") & trial.applies(extrapolated)).any():
+            failed = at_stake & (retest(trial) != held)
+            held[failed], reasons[failed] = "none", trial.failure
+    return held, reasons.tolist()
 
 
 def extrapolated(fit: Fit, x: Floats, fitted: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from effrob.spec.errors import EffrobError
-from effrob.spec.studies import ScaleName, Unit
+from effrob.spec.studies import DEFAULT_MARGIN, Metric, ScaleName, Unit
 
 Repeated = list[str] | None
 
@@ -31,6 +31,16 @@ def fit(
             "--fit", metavar="FILE", help="Score against this fit.json, in place of --baseline."
         ),
     ] = None,
+    contrast: Annotated[
+        Repeated,
+        Option(metavar="GROUP,AGAINST", help="Compare these two groups too. Repeats."),
+    ] = None,
+    margin: Annotated[
+        float, Option(metavar="POINTS", help="Within this, two groups count as the same.")
+    ] = DEFAULT_MARGIN,
+    metric: Annotated[
+        Metric | None, Option(help="What the tables hold.", show_default="top1")
+    ] = None,
     scale: Annotated[
         ScaleName | None, Option(help="The fit's scale.", show_default="logit")
     ] = None,
@@ -44,6 +54,13 @@ def fit(
             metavar="GROUP=PATTERN", help="Group models by name. Repeats; the first match wins."
         ),
     ] = None,
+    family: Annotated[
+        Repeated,
+        Option(
+            metavar="FAMILY=PATTERN",
+            help="Mark models as not independent. {1} is the text of the first *. Repeats.",
+        ),
+    ] = None,
     only: Annotated[
         Repeated, Option(metavar="GROUP", help="Take only this group's models. Repeats.")
     ] = None,
@@ -51,7 +68,8 @@ def fit(
         Repeated,
         Option(
             metavar="NAME=COLUMN",
-            help="The table's name for a test set, or for model, group, testset, top1 or n.",
+            help="The table's name for a test set, or for model, group, family, order, "
+            "testset, top1 or n.",
         ),
     ] = None,
     id_column: Annotated[
@@ -84,10 +102,14 @@ def fit(
         ood=ood or (),
         baseline=baseline or (),
         saved=saved,
+        contrasts=_pairs("--contrast", "GROUP,AGAINST", contrast, ","),
+        margin=margin,
+        metric=metric,
         scale=scale,
         min_accuracy=_floors(min_accuracy or []),
         groups=only or None,
         group_rules=_pairs("--group", "GROUP=PATTERN", group),
+        family_rules=_pairs("--family", "FAMILY=PATTERN", family),
         columns=dict(_pairs("--column", "NAME=COLUMN", column)),
         id_columns=_id_columns(id_column),
         sizes={name: n for name, n in sizes.items() if n},
@@ -104,10 +126,10 @@ def fit(
     typer.echo(f"\nReport: {report}")
 
 
-def _pairs(flag: str, form: str, values: Repeated) -> list[tuple[str, str]]:
+def _pairs(flag: str, form: str, values: Repeated, mark: str = "=") -> list[tuple[str, str]]:
     pairs = []
     for value in values or []:
-        left, _, right = (part.strip() for part in value.partition("="))
+        left, _, right = (part.strip() for part in value.partition(mark))
         if not (left and right):
             raise EffrobError(f"{flag} takes {form}, not '{value}'.")
         pairs.append((left, right))

@@ -1,20 +1,23 @@
 """From shards to the accuracy table and to each study's outputs."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from effrob.analysis.intervals import clopper_pearson
 from effrob.analysis.output import write_tables
+from effrob.analysis.saved import read_fit
 from effrob.analysis.scored import Scored
 from effrob.analysis.study import analyse_study
 from effrob.jobs.per_class import write_per_class
 from effrob.jobs.scores import Score, View, score_pairs
 from effrob.jobs.shard_warnings import Scores, cautions, refuse_mixed_models
 from effrob.planning.common_classes import DROPPED, common_classes
-from effrob.planning.members import doubtful_groups
+from effrob.planning.members import doubtful_groups, lineages_of
 from effrob.report.answer import summary
 from effrob.report.index_page import write_index
 from effrob.report.study_report import write_report
@@ -38,6 +41,9 @@ def write_accuracy(plan: Plan, root: Path, notes: Sequence[str] = ()) -> None:
     frame["top1_low"], frame["top1_high"] = clopper_pearson(
         frame["correct"].to_numpy(), frame["n"].to_numpy()
     )
+    models = [plan.models[model] for model in frame["model"]]
+    frame["family"] = [model.family or model.name for model in models]
+    frame["order"] = np.array([model.order for model in models], dtype=float)
     write_csv(frame, root / "accuracy.csv")
     with atomic(root / "accuracy.parquet") as scratch:
         frame.to_parquet(scratch, index=False)
@@ -63,6 +69,13 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
     }
     scores = _scores(plan, plan.pairs_of(name), views, paths.study_folder(name, paths.SCORES))
 
+    metric = study.spec.metric or (read_fit(study.spec.fit).metric if study.spec.fit else "top1")
+    labels = cache(lambda testset: _labels(testsets[testset]))
+
+    def kept_labels(testset: str, view: View) -> NDArray[np.int32]:
+        common = np.array(view, dtype=np.int32)[labels(testset)]
+        return np.asarray(common[common != DROPPED])
+
     def scored(testset: str, view: View, classes: tuple[str, ...]) -> Scored:
         position = views[testset].index(view)
         hits = b"".join(scores[model, testset].hits[position] for model in study.models)
@@ -74,6 +87,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
             hits=np.frombuffer(hits, np.uint8).reshape(len(study.models), -1),
             restricted=len(classes) != len(view),
             classes=classes,
+            labels=kept_labels(testset, view) if metric == "mean_per_class" else None,
         )
 
     groups = {model: plan.models[model].group for model in study.models}
@@ -87,6 +101,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
         },
         notes=[*notes, *doubtful_groups(study.spec, groups), *cautions(plan, scores)],
         weights={model: score.provenance.weights.digest for (model, _), score in scores.items()},
+        lineages=lineages_of(plan.models[model] for model in study.models),
     )
     out = paths.study_folder(name, root)
     write_tables(result, out)
@@ -96,23 +111,27 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
 
 
 def _scores(
-    plan: Plan, pairs: Sequence[Pair], views: Mapping[str, Sequence[View]], cache: Path
+    plan: Plan, pairs: Sequence[Pair], views: Mapping[str, Sequence[View]], folder: Path
 ) -> Scores:
     by_pair: dict[Pair, Score] = {}
     for testset in plan.testsets:
         own = [pair for pair in pairs if pair.testset == testset]
-        file = cache / f"{paths.slug(testset)}.parquet"
+        file = folder / f"{paths.slug(testset)}.scores"
         by_pair |= zip(own, score_pairs(own, views.get(testset, ()), file), strict=True)
     scores = {(pair.model, pair.testset): by_pair[pair] for pair in pairs}
     refuse_mixed_models(plan, scores)
     return scores
 
 
+def _labels(testset: TestSet) -> NDArray[np.int32]:
+    from effrob.data.images import read_labels
+
+    return read_labels(testset)[1]
+
+
 def _counted(testset: TestSet) -> TestSet:
     """A set that was labelled during this run has no counts in the plan."""
     if testset.counts:
         return testset
-    from effrob.data.images import read_labels
-
-    counts = np.bincount(read_labels(testset)[1], minlength=len(testset.classes))
+    counts = np.bincount(_labels(testset), minlength=len(testset.classes))
     return testset.model_copy(update={"counts": tuple(counts.tolist())})

@@ -2,13 +2,14 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from effrob.models.resolve import UNGROUPED
+from effrob.analysis.readings import Lineage
 from effrob.spec import paths
 from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, Problems, nearest, some
 from effrob.spec.files import FileMemo
+from effrob.spec.groups import UNGROUPED, composed, lookalikes, respellings
 from effrob.spec.models import Model
 from effrob.spec.plan import PlannedStudy
 from effrob.spec.studies import StudySpec
@@ -20,12 +21,7 @@ def plan_studies(
     config: Config, models: Mapping[str, Model], memo: FileMemo, problems: Problems
 ) -> dict[str, PlannedStudy]:
     groups = {name: model.group for name, model in models.items()}
-    spellings: dict[str, str] = {}
-    for model, group in groups.items():
-        if (first := spellings.setdefault(group.casefold().strip(), group)) != group:
-            problems.add(
-                f"models.{model}: its group '{group}' is also spelt '{first}'. Choose one."
-            )
+    _refuse_respellings(models, problems)
     models_are_sound = not any(message.startswith("models") for message in problems.messages)
     studies = {}
     for name, spec in config.studies.items():
@@ -41,12 +37,17 @@ def plan_studies(
             if digests:
                 from effrob.analysis.study import study_problems  # pandas is slow to import
 
-                for message in study_problems(spec, members) if models_are_sound else []:
+                lineages = lineages_of(models[model] for model in members)
+                for message in study_problems(spec, members, lineages) if models_are_sound else []:
                     problems.add(f"{where}: {message}")
             elif _groups_are_known(where, spec, config, groups, problems) and models_are_sound:
                 _require_baseline(where, spec, members, problems)
             studies[name] = PlannedStudy(spec=spec, models=tuple(members), file_digests=digests)
     return studies
+
+
+def lineages_of(models: Iterable[Model]) -> dict[str, Lineage]:
+    return {model.name: Lineage(model.family, model.order) for model in models}
 
 
 def doubtful_groups(spec: StudySpec, groups: Mapping[str, str]) -> list[str]:
@@ -60,10 +61,27 @@ def doubtful_groups(spec: StudySpec, groups: Mapping[str, str]) -> list[str]:
                 f"{model} is held out of the fit, alone in the group '{group}'. "
                 f"Did you mean '{like[0]}'?"
             )
+    warnings += lookalikes((group for group in sizes if sizes[group] > 1), spec.baseline)
     if spec.baseline and UNGROUPED in sizes and UNGROUPED not in spec.baseline:
         names = some(model for model, group in groups.items() if group == UNGROUPED)
         warnings.append(f"Held out of the fit for lack of a `group`: {names}.")
     return warnings
+
+
+def _refuse_respellings(models: Mapping[str, Model], problems: Problems) -> None:
+    groups = {model.group: name for name, model in models.items()}
+    families = {model.family: name for name, model in models.items() if model.family}
+    # Inferred families may differ as little as their folders' names do, so they are not compared.
+    given = [model.family for model in models.values() if model.family and model.spec.family]
+    inferred = sorted(families.keys() - set(given))
+    for kind, owners, clashes in [
+        ("group", groups, respellings(groups, groups)),
+        ("family", families, respellings(given, [*inferred, *given])),
+    ]:
+        for label, other in clashes:
+            problems.add(
+                f"models.{owners[label]}: its {kind} {label!r} is also spelt {other!r}. Choose one."
+            )
 
 
 def _refuse_own_outputs(spec: StudySpec, config: Config) -> None:
@@ -77,10 +95,14 @@ def _groups_are_known(
     where: str, spec: StudySpec, config: Config, groups: Mapping[str, str], problems: Problems
 ) -> bool:
     entries = [entry for entry in config.written("models").values() if isinstance(entry, dict)]
-    known = sorted({*groups.values(), *(str(e["group"]) for e in entries if "group" in e)})
+    known = sorted(
+        {*groups.values(), *(composed(str(e["group"])) for e in entries if "group" in e)}
+    )
     before = len(problems.messages)
     _require_known(f"{where}.baseline", "group", spec.baseline, known, problems)
     _require_known(f"{where}.groups", "group", spec.groups or [], known, problems)
+    contrasted = [group for pair in spec.contrasts for group in pair]
+    _require_known(f"{where}.contrasts", "group", contrasted, known, problems)
     return len(problems.messages) == before
 
 

@@ -2,7 +2,7 @@
 
 import effrob
 from effrob.analysis.results import StudyResult
-from effrob.report.wording import counted, listed
+from effrob.report.wording import counted, listed, metric_name
 from effrob.spec.provenance import StudyProvenance
 
 REFERENCES = (
@@ -36,9 +36,9 @@ def methods_paragraph(result: StudyResult) -> str:
     sentences = [
         f"We measured effective robustness (Taori et al., 2020; Shi et al., 2023) with effrob "
         f"{effrob.__version__}.",
-        f"For {'each of ' * (len(spec.ood) > 1)}{_all(spec.ood)}, we predicted top-1 accuracy from "
-        f"accuracy on {_all(spec.id)}{alone}, by ordinary least squares on the "
-        f"{result.scale.name} scale.",
+        f"For {'each of ' * (len(spec.ood) > 1)}{_all(spec.ood)}, we predicted "
+        f"{metric_name(result.metric)} from that on {_all(spec.id)}{alone}, by ordinary least "
+        f"squares on the {result.scale.name} scale.",
         f"The {'saved ' * bool(spec.fit)}baseline was fitted to {size} models from the "
         f"group{'s' * (len(groups) > 1)} {_all(groups)}"
         + (
@@ -54,6 +54,10 @@ def methods_paragraph(result: StudyResult) -> str:
         "We call a gain or loss significant if a prediction t-test on the fit's scale, externally "
         "studentised for fitted models, rejects at 5% after adjusting over the fit's models "
         "(Holm, 1979).",
+        _contrasts(result),
+        "A gain or loss stands only if it survives adding the squared prediction as a regressor, "
+        "where the fit is extrapolated, and removing any fitted model whose Cook's distance is "
+        "above 1.",
         "We judge fits by their leave-one-model-out mean absolute error.",
     ]
     return " ".join(filter(None, sentences))
@@ -61,6 +65,28 @@ def methods_paragraph(result: StudyResult) -> str:
 
 def _all(names: list[str]) -> str:
     return listed(names, most=len(names))
+
+
+def _contrasts(result: StudyResult) -> str:
+    if result.contrasts["p_value"].isna().all():
+        return ""
+    models = result.robustness.drop_duplicates("model")
+    families = models["family"].nunique()
+    units = "Each model counts as an independent family"
+    if families < len(models):
+        units = (
+            f"The {len(models):,} models form {families:,} families of models that are not "
+            "independent, and each family of a group has the same weight"
+        )
+    images = "" if result.accuracy["n"].isna().all() else ", plus that from the sampling of images"
+    return (
+        "We compare two baseline groups by their intercepts in a fit with common slopes, and a "
+        f"held-out group by its mean residual from the pooled fit. {units}. The variance is the "
+        f"sum of squared changes when one family is deleted at a time{images}; the t-test has one "
+        "degree of freedom fewer than the smaller side has families, and is Holm-adjusted over "
+        "the fit's contrasts. Two groups with no significant gap count as the same if its 95% "
+        f"interval lies within ±{result.spec.margin:g} points."
+    )
 
 
 def _sources(result: StudyResult) -> str:
@@ -78,7 +104,8 @@ def _sources(result: StudyResult) -> str:
 def _image_noise(result: StudyResult) -> str:
     accuracy = result.accuracy
     if (accuracy["source"] == "evaluated").all():
-        return " and the test images, with the same images for all models"
+        within = " within each class" if result.metric == "mean_per_class" else ""
+        return f" and the test images{within}, with the same images for all models"
     if accuracy["n"].isna().all():
         return "; it leaves out the sampling of test images, whose number was not given"
     images = "the test images or, for accuracies measured elsewhere, "

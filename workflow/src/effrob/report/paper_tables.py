@@ -9,17 +9,27 @@ import pandas as pd
 from effrob.analysis.results import StudyResult
 from effrob.report.table import Column, Table
 from effrob.report.views import fit_title, group_label
-from effrob.report.wording import MISSING, interval, number
+from effrob.report.wording import MISSING, interval, number, p_value
 
 Row = Mapping[Hashable, Any]
 OOD = Column("OOD set", "text")
 VERDICT_MARKS = {"gain": "*", "loss": "†"}
+MAX_ROWS = 1000
+"""No paper prints more, and the CSV files have them all."""
 
 
 def paper_tables(result: StudyResult) -> dict[str, Table]:
     """The tables that have rows, by file name."""
     titles = {"+".join(ids): fit_title(ids) for ids in result.spec.id_choices()}
-    makers = (_fit_quality, _coefficients, _rho_by_group, _held_out, _kendall_tau, _group_out)
+    makers = (
+        _contrasts,
+        _fit_quality,
+        _coefficients,
+        _rho_by_group,
+        _held_out,
+        _kendall_tau,
+        _group_out,
+    )
     tables = (make(result, titles) for make in makers)
     return {table.name: table for table in tables if table.blocks}
 
@@ -42,6 +52,52 @@ def _count(value: float) -> str:
     return f"{value:,.0f}" if math.isfinite(value) else MISSING
 
 
+def _capped(frame: pd.DataFrame, key: str, size: str, fits: int) -> tuple[pd.DataFrame, str]:
+    """The rows of those values of `key` that reach the largest sizes, and a caption's note."""
+    if len(frame) <= MAX_ROWS * fits:
+        return frame, ""
+    sizes = frame[size].abs().groupby(frame[key]).max()
+    kept = sizes.nlargest(max(len(sizes) * MAX_ROWS * fits // len(frame), 1)).index
+    note = f" Of {len(sizes):,} {key}s, these {len(kept):,} lie furthest out; the CSV file has all."
+    return frame[frame[key].isin(kept)], note
+
+
+def _contrasts(result: StudyResult, titles: dict[str, str]) -> Table:
+    def of_fit(row: Row) -> tuple[str, str, str]:
+        span = interval(row["low"], row["high"])
+        verdict = row["verdict"] + (f" ({row['fate']})" if row["fate"] else "")
+        if row["reason"]:
+            verdict = "no test" if math.isnan(row["p_value"]) else "withdrawn"
+        size = f"{number(row['difference'], signed=True)} {span}".strip()
+        return size, p_value(row["p_value"]), verdict + "*" * row["extrapolated"]
+
+    def cells(row: Row, fits: dict[str, Row]) -> list[str]:
+        values = [cell for name in titles for cell in of_fit(fits[name])]
+        families = f"{row['n_families']:,} / {row['against_families']:,}"
+        return [row["group"], row["against"], families, *values]
+
+    by_fit = [
+        column
+        for band in titles.values()
+        for column in (
+            Column("Gap", band=band),
+            Column("p", band=band),
+            Column("Verdict", "text", band),
+        )
+    ]
+    frame, note = _capped(result.contrasts, "group", "difference", len(titles))
+    fates = " After a line's verdict, what the plane makes of it." if len(titles) > 1 else ""
+    return Table(
+        "contrasts",
+        "Gaps between groups at equal ID accuracy, in points, with 95% intervals and Holm-adjusted "
+        f"p. Two groups are the same if the interval lies within ±{result.spec.margin:g}.{fates} "
+        "A withdrawn verdict did not survive a bend in the fit or the loss of one model. "
+        f"* marks an extrapolated fit.{note}",
+        [OOD, Column("Group", "text"), Column("Against", "text"), Column("Families"), *by_fit],
+        _blocks(frame, ["group", "against"], cells),
+    )
+
+
 def _fit_quality(result: StudyResult, titles: dict[str, str]) -> Table:
     def cells(row: Row, _: object) -> list[str]:
         errors = [number(row[name]) for name in ("mae", "loo_mae", "logo_mae")]
@@ -56,7 +112,9 @@ def _fit_quality(result: StudyResult, titles: dict[str, str]) -> Table:
             *(Column(title, band="In sample") for title in ("R²", "MAE")),
             *(Column(title, band="MAE, leaving out") for title in ("a model", "a group")),
         ],
-        _blocks(result.tables["fit_quality"], ["id"], cells),
+        _blocks(
+            pd.concat([result.tables["fit_quality"], result.tables["fit_average"]]), ["id"], cells
+        ),
     )
 
 
@@ -80,7 +138,11 @@ def _coefficients(result: StudyResult, titles: dict[str, str]) -> Table:
 def _rho_by_group(result: StudyResult, titles: dict[str, str]) -> Table:
     def of_fit(row: Row) -> tuple[str, str]:
         spread = f" ± {number(row['rho_std'])}" if math.isfinite(row["rho_std"]) else ""
-        counts = f"{_count(row['gains'])} / {_count(row['losses'])}"
+        counts = " / ".join(
+            _count(row[key])
+            + (f" ({_count(beyond)})" if (beyond := row[f"{key}_extrapolated"]) else "")
+            for key in ("gains", "losses")
+        )
         verdicts = counts if math.isfinite(row["gains"]) else MISSING
         return number(row["rho_mean"], signed=True) + spread, verdicts
 
@@ -94,7 +156,7 @@ def _rho_by_group(result: StudyResult, titles: dict[str, str]) -> Table:
     return Table(
         "rho_by_group",
         "Effective robustness ρ by group, in points: mean ± standard deviation, and how many "
-        "models have each verdict.",
+        "models have each verdict; in brackets, how many of those are extrapolated.",
         [OOD, Column("Group", "text"), Column("Models"), *by_fit],
         _blocks(result.tables["rho_by_group"], ["group", "in_baseline"], cells),
     )
@@ -111,12 +173,13 @@ def _held_out(result: StudyResult, titles: dict[str, str]) -> Table:
         return [row["model"], number(row["accuracy"]), *rhos, span]
 
     by_fit = [Column(title, band="ρ") for title in (*titles.values(), "95% interval")]
+    frame, note = _capped(result.tables["held_out"], "model", "rho", len(titles))
     return Table(
         "held_out",
         "Held-out models: OOD accuracy in percent, and ρ in points. The interval belongs to the "
-        "last fit. * marks a significant gain and † a loss (Holm-adjusted, 5%).",
+        f"last fit. * marks a significant gain and † a loss (Holm-adjusted, 5%).{note}",
         [OOD, Column("Model", "name"), Column("Accuracy"), *by_fit],
-        _blocks(result.tables["held_out"], ["model"], cells),
+        _blocks(frame, ["model"], cells),
     )
 
 

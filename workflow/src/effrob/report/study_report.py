@@ -52,7 +52,7 @@ def write_report(result: StudyResult, out: Path, provenance: StudyProvenance | N
         out / "report.html",
         result=result,
         models=result.robustness.groupby("model")["in_baseline"].any(),
-        answer=find_answer(views),
+        answer=find_answer(result),
         warnings=origins.warnings(result, provenance),
         tables=tables,
         counts=origins.counts_table(views),

@@ -4,6 +4,8 @@ import math
 import unicodedata
 from collections.abc import Iterable
 
+from effrob.spec.studies import Metric, StudySpec
+
 MISSING = "–"
 MINUS = "−"
 
@@ -23,8 +25,25 @@ def p_value(value: float) -> str:
     return "<0.001" if value < 0.001 else number(value, 3)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
+
+
+def so_many(count: int, singular: str, plural: str) -> str:
+    """A count with its verb."""
+    return f"{count:,} {plural}" if count > 1 else f"{count or 'none'} {singular}"
+
+
+def metric_name(metric: Metric) -> str:
+    return "top-1 accuracy" if metric == "top1" else "mean per-class accuracy"
+
+
+def fit_phrases(spec: StudySpec) -> dict[str, str]:
+    """By a fit's `id`, its name in a sentence: each line, then the plane if there is one."""
+    return {
+        "+".join(ids): "the plane" if len(ids) > 1 else f"the {ids[0]} line"
+        for ids in spec.id_choices()
+    }
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:

@@ -1,5 +1,6 @@
 """A study: which test sets are compared, and which models make the baseline."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -8,9 +9,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from effrob.spec.base import Frozen
 from effrob.spec.errors import nearest, some
+from effrob.spec.groups import Label
 
 ScaleName = Literal["logit", "probit", "linear"]
 Unit = Literal["percent", "fraction"]
+Metric = Literal["top1", "mean_per_class"]
+STAR_REFERENCE = re.compile(r"\{([1-9])\}")
+DEFAULT_MARGIN = 2.0
 MAX_RESAMPLES = 10_000
 MAX_IMAGES = 10**9
 
@@ -19,7 +24,15 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _pairs(value: object) -> object:
+    for pair in value if isinstance(value, list | tuple) else [value]:
+        if not isinstance(pair, list | tuple) or len(pair) != 2:
+            raise ValueError("Write a list of pairs, such as [[group, against]]")
+    return value
+
+
 Names = Annotated[list[str], BeforeValidator(_listed)]
+Labels = Annotated[list[Label], BeforeValidator(_listed)]
 UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Percent = Annotated[float, Field(ge=0, lt=100)]
 
@@ -30,7 +43,8 @@ class TableSpec(Frozen):
     path: UserPath
     """A CSV, TSV or Parquet file: wide, long, or one of timm's or open_clip's result tables."""
     columns: dict[str, str] = {}
-    """The table's own name for a test set, or for `model`, `group`, `testset`, `top1` or `n`."""
+    """The table's own name for a test set, or for `model`, `group`, `family`, `order`, `testset`,
+    `top1` or `n`."""
     unit: Unit | None = None
     """Needed only when the values leave it open."""
     sizes: dict[str, Annotated[int, Field(gt=0, le=MAX_IMAGES)]] = {}
@@ -45,10 +59,27 @@ class TableSpec(Frozen):
 class GroupRule(Frozen):
     """Puts a table's models in a group by their names."""
 
-    group: str = Field(min_length=1)
+    group: Label = Field(min_length=1)
     """The group."""
-    match: Names = Field(min_length=1)
+    match: Labels = Field(min_length=1)
     """Patterns for the whole name, in any letter case. `*` is any text and `?` one character."""
+
+
+class FamilyRule(Frozen):
+    """Puts models in a family by their names."""
+
+    family: Label = Field(min_length=1)
+    """The family. `{1}` stands for what the pattern's first `*` covers, and so on."""
+    match: Labels = Field(min_length=1)
+    """Patterns for the whole name, in any letter case. `*` is any text and `?` one character."""
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        needed = max(map(int, STAR_REFERENCE.findall(self.family)), default=0)
+        for pattern in self.match:
+            if pattern.count("*") < needed:
+                raise ValueError(f"The family '{self.family}' needs {needed} * in '{pattern}'")
+        return self
 
 
 class StudySpec(Frozen):
@@ -58,10 +89,16 @@ class StudySpec(Frozen):
     """The in-distribution test sets."""
     ood: Names = Field(min_length=1)
     """The shifted test sets. Each is one comparison."""
-    baseline: Names = []
+    baseline: Labels = []
     """The groups that are fitted. Other models are held out and only scored."""
-    groups: Names | None = None
+    groups: Labels | None = None
     """The groups that take part. By default, all."""
+    contrasts: Annotated[list[tuple[Label, Label]], BeforeValidator(_pairs)] = []
+    """Pairs of groups to compare besides the usual ones, each as `[group, against]`."""
+    margin: float = Field(default=DEFAULT_MARGIN, ge=0, le=100)
+    """The points within which two groups count as the same."""
+    metric: Metric | None = None
+    """`mean_per_class` counts every class alike. By default top1, or the saved fit's."""
     scale: ScaleName | None = None
     """The scale on which the baseline is straight. By default logit, or the saved fit's."""
     min_accuracy: Percent | dict[str, Percent] = 0.0
@@ -74,6 +111,8 @@ class StudySpec(Frozen):
     """Tables whose models join the evaluated ones."""
     group_rules: list[GroupRule] = []
     """Groups for the tables' models. The first match wins, over a `group` column too."""
+    family_rules: list[FamilyRule] = []
+    """Families for any of the study's models. The first match wins, over `family` too."""
     id_columns: dict[str, dict[str, str]] = {}
     """By OOD set, the tables' column that has an ID set's accuracy on that comparison's classes:
     `{r: {imagenet: imagenet_on_r}}`."""
@@ -93,9 +132,18 @@ class StudySpec(Frozen):
             _require_known("id_columns", list(columns), "ID sets", self.id)
         if self.groups is not None:
             _require_known("baseline", self.baseline, "`groups`", self.groups)
+        for pair in self.contrasts:
+            if pair[0] == pair[1]:
+                raise ValueError(f"`contrasts` sets '{pair[0]}' against itself. Name two groups.")
+            if self.groups is not None and self.fit is None:
+                _require_known("contrasts", list(pair), "`groups`", self.groups)
         if bool(self.baseline) == (self.fit is not None):
             raise ValueError("Give either `baseline`, the groups to fit, or `fit`, a saved fit.")
         return self
+
+    def named_groups(self) -> list[str]:
+        contrasted = (group for pair in self.contrasts for group in pair)
+        return list(dict.fromkeys([*self.baseline, *(self.groups or []), *contrasted]))
 
     def input_files(self) -> list[Path]:
         """Files besides shards that the study reads."""

@@ -1,18 +1,24 @@
 """Reads the accuracies that a study wants from one table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import get_args
 
 import pandas as pd
 
-from effrob.analysis.readings import Reading, Remarks
-from effrob.analysis.tables.cells import EMPTY, Cell, to_count, to_percent
+from effrob.analysis.readings import Lineage, Reading, Remarks
+from effrob.analysis.tables.cells import EMPTY, Cell, to_count, to_order, to_percent
 from effrob.analysis.tables.layouts import Column, Layout, find_layout, optional_column
 from effrob.analysis.tables.published import published_set
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.studies import TableSpec
+from effrob.spec.groups import composed
+from effrob.spec.studies import Metric, TableSpec
 
 ANY_OOD = ""
+_NO_GROUP = {"", "n/a", "#n/a"}
+"""NA may be a group, such as a region."""
+_NO_FAMILY = EMPTY | {"none", "null", "-", "–", "—"}
+"""Read as a name, any of these would join all the models that have no family."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,12 @@ class Table:
     """By model. None if the table has no groups, and empty for an empty cell."""
     by_testset: dict[str, dict[tuple[str, str], Reading]]
     """By the study's name for a test set, then by model and the OOD set that it is for."""
+    lineages: dict[str, Lineage] = field(default_factory=dict)
+    """By model, what its `family` and `order` columns say."""
+    networks: dict[str, str] = field(default_factory=dict)
+    """By model, the network that it is one image size of."""
+    metrics: frozenset[str] = frozenset()
+    """What it is known to hold."""
 
     def has(self, testset: str) -> bool:
         return testset.casefold() in map(str.casefold, self.titles)
@@ -84,7 +96,15 @@ def read_table(
         if published := known[name]:
             size, classes = published.n, published.n_classes
         by_testset[name][key] = Reading(top1, spec.path.name, spec.sizes.get(name, size), classes)
-    return Table(titles, _groups(layout, spec), by_testset)
+    network_of, rows = layout.network_of, layout.sheet.rows
+    return Table(
+        titles,
+        _by_model(layout, spec, "group", _NO_GROUP),
+        by_testset,
+        _lineages(layout, spec),
+        {layout.model_of(row): network_of(row) for _, row in rows} if network_of else {},
+        _metrics(layout),
+    )
 
 
 def _find(layout: Layout, spec: TableSpec, name: str) -> tuple[str, Column] | None:
@@ -107,15 +127,43 @@ def _require_distinct(spec: TableSpec, columns: dict[str, tuple[str, Column]]) -
             )
 
 
-def _groups(layout: Layout, spec: TableSpec) -> dict[str, str | None]:
-    position = optional_column(layout.sheet, spec, "group")
-    groups: dict[str, str | None] = {}
+def _by_model(layout: Layout, spec: TableSpec, role: str, empty: set[str]) -> dict[str, str | None]:
+    """A column that describes models. None if there is no such column, and empty for no value."""
+    position = optional_column(layout.sheet, spec, role)
+    if position is None:
+        return dict.fromkeys(layout.model_of(row) for _, row in layout.sheet.rows)
+    values: dict[str, str | None] = {}
     for number, row in layout.sheet.rows:
-        model, group = layout.model_of(row), None if position is None else row[position]
-        if group and groups.get(model) not in (None, "", group):
+        model = layout.model_of(row)
+        value = "" if row[position].casefold() in empty else composed(row[position])
+        if value and values.get(model) not in (None, "", value):
             raise EffrobError(
-                f"{spec.path}, row {number}: '{model}' is in the group '{group}', but above in "
-                f"'{groups[model]}'. Give it one."
+                f"{spec.path}, row {number}: '{model}' is in the {role} '{value}', but above in "
+                f"'{values[model]}'. Give it one."
             )
-        groups[model] = groups.get(model) or group
-    return groups
+        values[model] = values.get(model) or value
+    return values
+
+
+def _lineages(layout: Layout, spec: TableSpec) -> dict[str, Lineage]:
+    families = _by_model(layout, spec, "family", _NO_FAMILY)
+    # With no families about, a column called `order` means something else.
+    has_path = any(families.values()) or "order" in spec.columns
+    orders = _by_model(layout, spec, "order", _NO_FAMILY) if has_path else {}
+    return {
+        model: Lineage(
+            None if family == composed(model) else family or None,
+            to_order(f"{spec.path}, '{model}'", order) if (order := orders.get(model)) else None,
+        )
+        for model, family in families.items()
+    }
+
+
+def _metrics(layout: Layout) -> frozenset[str]:
+    if layout.published_unit:
+        return frozenset(["top1"])
+    position = layout.sheet.column("metric")
+    stated = (
+        {row[position].casefold() for _, row in layout.sheet.rows} if position is not None else ()
+    )
+    return frozenset(get_args(Metric)).intersection(stated)

@@ -1,5 +1,6 @@
 """From a table's text to accuracies in percent."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,8 +11,8 @@ from effrob.analysis.readings import Remarks
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.studies import MAX_IMAGES, Unit
 
-EMPTY = {"", "na", "nan", "#n/a"}
-"""With what R, NumPy and spreadsheets write for an empty cell."""
+EMPTY = {"", "na", "nan", "n/a", "#n/a"}
+"""With what people, R, NumPy and spreadsheets write for an empty cell."""
 
 # No accuracy reaches a thousand, so a comma in one can only be a decimal mark.
 _ACCURACY = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(%?)")
@@ -98,6 +99,14 @@ def _require_percent(
             f"{path.name}: values up to 1 are read as percent, like the rest, for "
             f"{some(sorted(set(strays)))}. If they are fractions, correct them."
         )
+
+
+def to_order(where: str, text: str) -> float:
+    """A place along a family's path."""
+    match = _ACCURACY.fullmatch(text)
+    if not match or not math.isfinite(order := float(match[1].replace(",", "."))):
+        raise EffrobError(f"{where}: the order '{text[:40]}' is not a number. Write one such as 3.")
+    return order
 
 
 def to_count(where: str, text: str) -> int | None:

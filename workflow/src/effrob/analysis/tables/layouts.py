@@ -12,7 +12,7 @@ from effrob.spec.files import require
 from effrob.spec.sheets import Sheet, read_sheet
 from effrob.spec.studies import TableSpec, Unit
 
-ROLES = ("model", "group", "testset", "top1", "n")
+ROLES = ("model", "group", "family", "order", "testset", "top1", "n")
 MAX_BYTES = 100 * 2**20
 _OPEN_CLIP = {"name", "pretrained", "imagenet 1k"}
 _TIMM = {"model", "img_size", "top1", "top1_err"}
@@ -37,6 +37,8 @@ class Layout:
     is_long: bool = False
     published_unit: Unit | None = None
     """Set for timm's and open_clip's tables."""
+    network_of: Callable[[Cells], str] | None = None
+    """Set where a table lists one network at several image sizes."""
 
 
 def find_layout(spec: TableSpec, frame: pd.DataFrame | None) -> Layout:
@@ -53,7 +55,13 @@ def find_layout(spec: TableSpec, frame: pd.DataFrame | None) -> Layout:
         size, top1 = _needed(sheet, "img_size", "model"), _needed(sheet, "top1", "top1")
         named = (spec.path.stem.removeprefix("results-"), Column(top1, sheet.rows))
         columns = [named, ("top1", named[1])]
-        return Layout(sheet, lambda row: f"{row[model]}@{row[size]}", columns, False, "percent")
+        return Layout(
+            sheet,
+            lambda row: f"{row[model]}@{row[size]}",
+            columns,
+            published_unit="percent",
+            network_of=lambda row: row[model],
+        )
 
     if "testset" not in titles and "testset" not in spec.columns:
         return Layout(sheet, lambda row: row[model], every)

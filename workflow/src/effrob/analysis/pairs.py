@@ -1,0 +1,73 @@
+"""Which sets of models a comparison contrasts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from effrob.analysis.comparison import Comparison
+from effrob.analysis.offsets import Rows
+from effrob.analysis.readings import Remarks
+from effrob.spec.groups import BASELINE
+from effrob.spec.studies import StudySpec
+
+MAX_PAIRED_GROUPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A group's fitted models, its held-out models, or the whole baseline."""
+
+    name: str
+    rows: Rows
+    in_baseline: bool
+
+
+@dataclass(frozen=True)
+class Pair:
+    group: Side
+    against: Side
+
+    @cached_property
+    def within_baseline(self) -> bool:
+        return self.group.in_baseline and self.against.in_baseline
+
+    @cached_property
+    def question(self) -> frozenset[Side]:
+        """The same for a pair and its reverse, which are one test."""
+        return frozenset((self.group, self.against))
+
+
+def sides_of(comparison: Comparison, *, fitted: bool) -> dict[str, Side]:
+    rows: dict[str, list[int]] = {}
+    for row in np.flatnonzero(comparison.in_baseline == fitted).tolist():
+        rows.setdefault(str(comparison.groups[row]), []).append(row)
+    return {name: Side(name, np.array(rows[name]), fitted) for name in sorted(rows)}
+
+
+def pairs_of(comparison: Comparison, spec: StudySpec, remarks: Remarks) -> list[Pair]:
+    """Pairs of baseline groups, then each held-out group, then the study's own pairs."""
+    fitted, held_out = sides_of(comparison, fitted=True), sides_of(comparison, fitted=False)
+    paired = [fitted[name] for name in dict.fromkeys(spec.baseline) if name in fitted]
+    if len(paired) > MAX_PAIRED_GROUPS:
+        remarks.note(
+            f"The baseline has over {MAX_PAIRED_GROUPS} groups, so only the pairs of them that "
+            "`contrasts` lists are compared."
+        )
+        paired = []
+    baseline = Side(BASELINE, np.flatnonzero(comparison.in_baseline), in_baseline=True)
+    pairs = [Pair(later, first) for first, later in combinations(paired, 2)]
+    pairs += [Pair(side, baseline) for side in held_out.values()]
+
+    named = held_out | fitted
+    for names in spec.contrasts:
+        for name in names:
+            named.setdefault(name, Side(name, np.array([], dtype=np.intp), in_baseline=False))
+            if name in fitted and name in held_out:
+                remarks.note(
+                    f"In `contrasts`, '{name}' means the saved fit's members. To compare the new "
+                    "models of that group, give them another."
+                )
+        pairs.append(Pair(named[names[0]], named[names[1]]))
+    return list(dict.fromkeys(pairs))

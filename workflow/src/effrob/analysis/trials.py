@@ -1,0 +1,58 @@
+"""The second tests that a gain or a loss must survive, of a model or of a group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from effrob.analysis.baseline import NEGLIGIBLE, Fit
+from effrob.analysis.scales import Floats
+
+MAX_COOKS_DISTANCE = 1
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One way to run a fit's tests. With no arguments, the plain way."""
+
+    failure: str = ""
+    """The reason that a verdict gets if it does not survive."""
+    bend: Fit | None = None
+    """The square of this fit's prediction is one more regressor."""
+    without: int | None = None
+    """The row of a model that leaves the fit."""
+
+    def regressors(self, x: Floats) -> Floats:
+        """From scaled ID accuracies of shape (..., models, ID sets)."""
+        if self.bend is None:
+            return x
+        # Centring and scaling change no prediction, and keep a nearly flat fit's square visible.
+        direction = self.bend.weights / max(float(np.abs(self.bend.weights).max()), NEGLIGIBLE)
+        rise = (x - self.bend.centre) @ direction
+        return np.concatenate([x, np.square(rise)[..., None]], axis=-1)
+
+    def kept(self, count: int) -> NDArray[np.bool_]:
+        return np.array([row != self.without for row in range(count)])
+
+    def applies(self, extrapolated: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        return extrapolated if self.bend else np.ones_like(extrapolated)
+
+
+def trials_of(
+    fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_], models: Sequence[str]
+) -> list[Trial]:
+    influential = np.flatnonzero(cooks_distance(fit, x, y, fitted) > MAX_COOKS_DISTANCE)
+    return [
+        Trial("fails the bend", bend=fit),
+        *(Trial(f"fails without {models[row]}", without=row) for row in influential.tolist()),
+    ]
+
+
+def cooks_distance(fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_]) -> Floats:
+    """0 for a held-out model, and infinite for one without which there is no fit."""
+    leverage = fit.leverage(x)
+    free = np.maximum(1 - leverage, NEGLIGIBLE)
+    standardised = (y - fit.predict_scaled(x)) / max(fit.sigma, NEGLIGIBLE)
+    distance = np.square(standardised / free) * leverage / (len(fit.id) + 1)
+    return np.where(fitted, np.where(free > NEGLIGIBLE, distance, np.inf), 0)
