@@ -8,9 +8,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+WORKFLOW_TESTS = {"slurm", "workflow"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     """Slow files first, so that no worker is left to finish one alone."""
-    items.sort(key=lambda item: item.path.parent.name not in {"slurm", "workflow"})
+    for item in items:
+        if item.path.parent.name in WORKFLOW_TESTS:
+            item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.path.parent.name not in WORKFLOW_TESTS)
 
 
 @pytest.fixture(scope="session")

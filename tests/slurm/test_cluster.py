@@ -1,6 +1,7 @@
 """The SLURM profile against a real controller. Its GPUs are pretend, so the CPU is allowed."""
 
 import os
+import signal
 import subprocess
 
 import pytest
@@ -12,6 +13,10 @@ SUBMIT = (
     *("run", "--workflow-profile", "slurm", "--latency-wait", 5),
     *("--slurm-init-seconds-before-status-checks", 1, "--seconds-between-status-checks", 1),
 )
+
+
+def allow_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
 
 
 @pytest.fixture(scope="module")
@@ -88,21 +93,38 @@ def test_a_cancelled_job_is_retried_with_more_memory_and_time(cluster, local, pr
     assert project.tables() == local.tables()
 
 
-def test_queued_jobs_outlive_an_edited_config_and_a_killed_main_process(cluster, local, project):
+def test_queued_jobs_outlive_a_killed_run_and_an_edit_and_are_waited_for(cluster, local, project):
     before = project.forget("m[12]/clean.*")
     cluster.call("scontrol", "update", "PartitionName=gpus", "State=DOWN")
     running = project.start(*SUBMIT, stdout=subprocess.DEVNULL)
     wait_for(lambda: len(project.submitted("infer")) == 2, "both jobs to be queued")
     running.kill()
     running.wait()
-    project.config["models"]["m1"]["classes"].reverse()
+    assert "SLURM still has jobs" in project.effrob("prune", "--delete", succeeds=False)
+
+    (project.folder / "hold-m2").touch()
+    again = project.start(*SUBMIT)
+    assert again.stdout.readline().startswith("Waiting for an earlier run's SLURM jobs")
+    project.config["models"]["m2"]["args"]["name"] = "unplanned"
     project.save()
     cluster.call("scontrol", "update", "PartitionName=gpus", "State=UP")
-    cluster.drain()
+    project.held_job("m2")
+    project.config["models"]["m2"]["args"]["name"] = "m2"
+    project.save()
+    (project.folder / "hold-m2").unlink()
+    output = again.communicate()[0]
+    assert again.returncode == 0, output
     assert project.evaluated_since(before) == {("m1", "clean"), ("m2", "clean")}
-
-    project.config["models"]["m1"]["classes"].reverse()
-    (project.folder / "results/accuracy.csv").unlink()
-    project.effrob(*SUBMIT)
     assert len(project.submitted("infer")) == 2
     assert project.tables() == local.tables()
+
+
+def test_ctrl_c_just_after_a_shard_is_written_keeps_it(project):
+    before = project.forget("m1/clean.*")
+    running = project.start(*SUBMIT[:3], start_new_session=True, preexec_fn=allow_ctrl_c)
+    wait_for(lambda: project.evaluated_since(before), "the shard")
+    os.killpg(running.pid, signal.SIGINT)
+    output = running.communicate()[0]
+    assert running.returncode != 0
+    assert "Traceback" not in output
+    assert project.evaluated_since(before) == {("m1", "clean")}

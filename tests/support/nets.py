@@ -13,6 +13,8 @@ def linear(name):
         os.kill(os.getpid(), signal.SIGKILL)
     if Path(f"raise-{name}").exists():
         raise RuntimeError("the layer is on fire")
+    if card := os.environ.get("CUDA_VISIBLE_DEVICES"):
+        Path(f"card-{name}").write_text(card)
     deadline = time.monotonic() + 300
     while Path(f"hold-{name}").exists() and time.monotonic() < deadline:
         Path(f"holding-{name}").write_text(os.environ.get("SLURM_JOB_ID", str(os.getpid())))

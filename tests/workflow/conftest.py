@@ -1,5 +1,7 @@
 import pytest
 
+from effrob.planning.planner import make_plan
+from effrob.spec.config import load_config
 from support.project import tiny_study
 
 
@@ -14,3 +16,25 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def project(finished, tmp_path):
     return finished.copy_to(tmp_path / "a project's folder")
+
+
+@pytest.fixture
+def plan(project, monkeypatch):
+    """Plans the project as it is now, in this process."""
+    monkeypatch.chdir(project.folder)
+
+    def make():
+        project.save()
+        return make_plan(load_config())
+
+    return make
+
+
+@pytest.fixture
+def pending(plan):
+    return lambda: {(p.model, p.testset) for p in plan().pairs if not p.done}
+
+
+@pytest.fixture
+def outdated(plan):
+    return lambda: {edition.key for edition in plan().editions if not edition.is_current}

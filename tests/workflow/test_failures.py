@@ -8,6 +8,9 @@ import subprocess
 
 import pytest
 
+from effrob.data.imagenet import wnids
+from effrob.spec import paths
+from effrob.store.finished import keep
 from support.project import jobs_in
 
 
@@ -33,16 +36,18 @@ def test_a_failure_in_a_pack_loses_only_its_own_pairs(finished, project):
     status = project.effrob("status")
     assert ["m2", "failed", "done"] in [line.split() for line in status.splitlines()]
     assert "on fire" in status
+    assert (project.folder / "results/studies/main/OUTDATED.txt").exists()
     assert "Study main has no report yet" in project.effrob("partial")
 
     (project.folder / "crash-m1").unlink()
     (project.folder / "raise-m2").unlink()
     assert_recovers(project, finished, {("m1", "clean"), ("m2", "clean")})
     assert "failed" not in project.effrob("status")
+    assert not list(project.folder.glob("results/**/OUTDATED.txt"))
 
 
 def test_one_bad_model_stops_no_other_and_a_partial_report_names_it(project):
-    del project.config["inference"]
+    project.config["inference"]["pack"] = 1
     project.add_model("broken", seed=6)
     (project.folder / "weights6.safetensors").write_bytes(b"not weights")
     before = project.forget("m0/clean.*")
@@ -72,7 +77,7 @@ def test_a_failed_write_leaves_no_shard(finished, project):
     """The job's files may not grow once it is under way, as on a full disk."""
     project.forget("m1/clean.*")
     (project.folder / "hold-m1").touch()
-    del project.config["inference"]
+    project.config["inference"]["pack"] = 1
     project.env["PYTHONDONTWRITEBYTECODE"] = "1"  # or Python 3.11 would leave cut .pyc files
     running = project.start("run")
     resource.prlimit(int(project.held_job("m1")), resource.RLIMIT_FSIZE, (1500, 1500))
@@ -88,7 +93,7 @@ def test_a_failed_write_leaves_no_shard(finished, project):
 def test_a_killed_run_leaves_no_lock_and_keeps_what_was_done(finished, project):
     project.forget("m[01]/*")
     (project.folder / "hold-m1").touch()
-    running = project.start("run", start_new_session=True, stdout=subprocess.DEVNULL)
+    running = project.start("run", "--cores", 1, start_new_session=True, stdout=subprocess.DEVNULL)
     project.held_job("m1")
     assert "Another run is writing" in project.run(succeeds=False)
     assert "running" in project.effrob("status")
@@ -118,6 +123,37 @@ def test_a_job_that_asked_for_a_gpu_does_not_settle_for_the_cpu(project):
     project.forget("m0/clean.*")
     output = project.run("--set-resources", "infer_pack:gpu=1", succeeds=False)
     assert "allow_cpu" in output
+
+
+def test_a_failed_download_is_named_once_and_holds_back_no_other_model_of_a_pack(project):
+    for testset in project.config["testsets"].values():
+        testset["classes"] = list(wnids("imagenet-1k")[:4])
+    project.config["models"]["m0"]["classes"] = testset["classes"]
+    project.config["models"] = {
+        "m0": project.config["models"]["m0"],
+        "hub": {"timm": "hf-hub:nobody/nothing", "classes": "imagenet-1k"},
+    }
+    del project.config["studies"]
+    project.env = {"HF_HUB_OFFLINE": "1"}
+    before = project.shards()
+    output = project.effrob("run", succeeds=False)
+    assert project.evaluated_since(before) == {("m0", "clean"), ("m0", "shifted")}
+    assert "error: 1 failed" in output
+    assert output.count("results/logs/fetch/") == 1
+
+
+def test_a_shard_that_snakemake_deleted_after_its_job_wrote_it_is_not_made_again(
+    finished, project, pending
+):
+    shard = next(paths.SHARDS.glob("m0/clean.*"))
+    keep(shard)
+    shard.unlink()
+    assert pending() == set()
+    (project.folder / "results/accuracy.csv").unlink()
+    assert not {"infer", "infer_pack"} & jobs_in(project.run("tables")).keys()
+    assert project.shards().keys() == finished.shards().keys()
+    shard.unlink()
+    assert pending() == {("m0", "clean")}
 
 
 def test_unused_shards_stay_until_they_are_pruned(project):

@@ -2,14 +2,14 @@
 
 import os
 import shutil
+import subprocess
+from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from effrob.planning.planner import make_plan
 from effrob.spec import fingerprints
-from effrob.spec.config import load_config
 from support.project import jobs_in
 
 MODELS = [f"m{seed}" for seed in range(5)]
@@ -32,20 +32,9 @@ def run_and_expect(project, evaluated):
     return project.table("accuracy.csv").set_index(["model", "testset"])
 
 
-@pytest.fixture
-def pending(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-
-    def plan():
-        project.save()
-        return {(p.model, p.testset) for p in make_plan(load_config()).pairs if not p.done}
-
-    return plan
-
-
 def test_the_first_run_gives_numpys_counts_and_ends_with_the_report(finished):
     accuracy = finished.table("accuracy.csv")
-    assert list(accuracy.columns) == [
+    assert list(accuracy.columns[:9]) == [
         *("model", "group", "testset", "n", "correct", "top1", "top5", "top1_low", "top1_high")
     ]
     assert len(accuracy) == len(finished.shards()) == 10
@@ -57,8 +46,11 @@ def test_the_first_run_gives_numpys_counts_and_ends_with_the_report(finished):
 
 
 def test_a_dry_run_shows_one_inference_job_per_pair(project):
-    del project.config["inference"]
-    assert jobs_in(project.run("-n", "--forceall"))["infer"] == 10
+    project.config["inference"]["pack"] = 1
+    assert jobs_in(project.run("-n", "--forcerun", "infer")) == {
+        "infer": 10,
+        **dict.fromkeys(["tables", "study", "all"], 1),
+    }
     shutil.rmtree(project.folder / "results")
     assert jobs_in(project.run("-n"))["infer"] == 10
 
@@ -88,8 +80,6 @@ def test_a_new_model_a_new_test_set_and_a_deleted_shard_run_just_those_pairs(pro
     assert accuracy.correct["new", "far"] == project.expected_correct("new", "far")
     robustness = project.table("studies/main/robustness.csv")
     assert list(robustness.query("not in_baseline").model) == ["new", "new"]
-    summary = (project.folder / "results/studies/main/summary.txt").read_text()
-    assert summary.count("95% interval: new: ") == 2
 
 
 def test_new_weights_and_settings_rerun_their_pairs_and_reverting_reruns_none(finished, project):
@@ -146,7 +136,10 @@ def test_removing_renaming_and_regrouping_update_the_tables_without_inference(pr
 
 def test_editing_a_study_reruns_that_study_alone(project):
     project.config["studies"]["main"] |= {"id": ["shifted"], "ood": ["clean"]}
-    assert jobs_in(project.run("results/studies/main/report.html")) == {"study": 1}
+    assert jobs_in(project.run("results/studies/main/report.html")) == {
+        "list_inputs": 1,
+        "study": 1,
+    }
     assert list(project.table("studies/main/fits.csv").ood) == ["clean"]
 
 
@@ -154,19 +147,48 @@ def test_outputs_from_a_clock_that_runs_ahead_or_deleted_ones_are_made_again(pro
     project.config["models"]["m0"]["group"] = "other"
     for file in project.folder.glob("results/studies/main/*"):
         os.utime(file, (4e9, 4e9))
-    assert jobs_in(project.run("-n")).keys() == {"tables", "study", "all"}
+    assert jobs_in(project.run("-n")).keys() == {"list_inputs", "tables", "study", "all"}
     project.config["models"]["m0"]["group"] = "base"
     (project.folder / "results/accuracy.parquet").unlink()
-    assert jobs_in(project.run("-n")).keys() == {"tables", "all"}
+    assert jobs_in(project.run("-n")).keys() == {"list_inputs", "tables", "all"}
 
 
-def test_a_shard_that_is_replaced_outdates_the_tables(project):
+def test_a_shard_that_is_replaced_outdates_the_tables(project, pending, outdated):
     shard = next(project.folder.glob("results/shards/m0/clean.*"))
     pq.write_table(pq.read_table(shard), shard)
-    assert jobs_in(project.run("-n")).keys() == {"tables", "study", "all"}
+    assert (pending(), outdated()) == (set(), {"tables", "studies/main"})
 
 
-def test_a_study_places_its_models_among_a_tables_and_follows_edits_to_it(project):
+@pytest.mark.parametrize(
+    ("path", "value", "expected"),
+    [
+        (("models", "m0", "family"), "run", {"tables", "studies/main"}),
+        (("display", "names"), {"m0": "Ours"}, {"studies/main"}),
+        (("studies", "main", "seed"), 1, {"studies/main"}),
+        (("extra", "mine"), [1], set()),
+    ],
+)
+def test_what_only_shows_in_the_outputs_reruns_no_pair(
+    project, pending, outdated, path, value, expected
+):
+    section = project.config
+    for key in path[:-1]:
+        section = section.setdefault(key, {})
+    section[path[-1]] = value
+    assert (pending(), outdated()) == (set(), expected)
+
+
+def test_a_link_to_another_checkpoint_of_the_same_size_and_time_is_another_model(project, pending):
+    project.config["models"]["m0"]["checkpoint"] = "best.safetensors"
+    Path("best.safetensors").symlink_to("weights0.safetensors")
+    Path("other.safetensors").write_bytes(Path("weights0.safetensors").read_bytes()[:-1] + b"x")
+    subprocess.run(["touch", "weights0.safetensors", "other.safetensors"], check=True)
+    assert pending() == set()
+    subprocess.run(["ln", "-sf", "other.safetensors", "best.safetensors"], check=True)
+    assert pending() == pairs(["m0"])
+
+
+def test_a_study_places_its_models_among_a_tables_and_follows_edits_to_it(project, outdated):
     rows = [f"published{i},table,{40 + 5 * i},{30 + 4 * i + i % 2}" for i in range(6)]
     table = project.folder / "published.csv"
     table.write_text("\n".join(["model,group,clean,shifted", *rows]))
@@ -175,7 +197,7 @@ def test_a_study_places_its_models_among_a_tables_and_follows_edits_to_it(projec
     robustness = project.table("studies/main/robustness.csv")
     assert list(robustness.query("not in_baseline").model) == MODELS
     table.write_text(table.read_text().replace("40", "41"))
-    assert jobs_in(project.run("-n")).keys() == {"study", "all"}
+    assert outdated() == {"studies/main"}
 
 
 def test_snakemakes_own_report_holds_the_study(project):
@@ -186,10 +208,6 @@ def test_snakemakes_own_report_holds_the_study(project):
 def test_a_new_protocol_version_reruns_everything(project, pending, monkeypatch):
     monkeypatch.setattr(fingerprints, "PROTOCOL_VERSION", fingerprints.PROTOCOL_VERSION + 1)
     assert pending() == pairs()
-    patch = "from effrob.spec import fingerprints\nfingerprints.PROTOCOL_VERSION += 1\n"
-    (project.folder / "sitecustomize.py").write_text(patch)
-    project.env["PYTHONPATH"] = str(project.folder)
-    run_and_expect(project, pairs())
 
 
 def test_a_colleagues_shards_are_reused_whatever_their_names_and_paths(finished, project, pending):

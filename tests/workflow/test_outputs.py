@@ -1,0 +1,121 @@
+"""Outputs are whole and match the config, or else they are marked and made again."""
+
+import os
+import random
+import shutil
+
+import pytest
+
+from effrob.jobs import publish
+from effrob.planning import prune
+from effrob.spec import paths
+from effrob.spec.errors import EffrobError
+
+
+def flip(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+DAMAGES = {"empty": lambda _: b"", "cut": lambda content: content[: len(content) // 2], "bit": flip}
+
+
+def own_files(results):
+    files = (file for file in sorted(results.rglob("*")) if file.is_file() and file.stat().st_size)
+    return [file for file in files if "logs" not in file.relative_to(results).parts]
+
+
+@pytest.mark.parametrize("damage", DAMAGES.values(), ids=DAMAGES)
+def test_no_damaged_file_of_effrobs_own_is_trusted(plan, damage):
+    sound = plan()
+    for file in own_files(paths.RESULTS):
+        content = file.read_bytes()
+        file.write_bytes(damage(content))
+        found = plan()
+        assert [pair[:4] for pair in found.pairs] == [pair[:4] for pair in sound.pairs], file
+        assert found.testsets == sound.testsets, file
+        kind = file.parts[1]
+        outdated = {edition.key for edition in found.editions if not edition.is_current}
+        if kind == "shards":
+            assert outdated == {"tables", "studies/main"}, file
+        elif kind == "studies":
+            assert outdated == {"studies/main"}, file
+        elif file.parent == paths.RESULTS:
+            assert outdated == {"tables"}, file
+        elif kind != ".state":
+            assert not outdated, file
+        file.write_bytes(content)
+
+
+def test_a_job_that_outlived_its_run_leaves_newer_tables_alone(project, plan, monkeypatch):
+    old = plan()
+    del project.config["models"]["m4"]
+    new, write = plan(), publish._write
+
+    def overtaken(*arguments):
+        staged = write(*arguments)
+        monkeypatch.setattr(publish, "_write", write)
+        publish.begin_edition(new, new.edition("tables"))
+        publish.publish(new, new.edition("tables"))
+        return staged
+
+    monkeypatch.setattr(publish, "_write", overtaken)
+    for _while_writing_then_before in range(2):
+        with pytest.raises(EffrobError, match="A later run has taken over"):
+            publish.publish(old, old.edition("tables"))
+        assert "m4" not in set(project.table("accuracy.csv").model)
+    assert plan().edition("tables").is_current
+
+
+def test_a_removed_study_is_marked_and_pruned_but_for_the_users_files(project, plan, outdated):
+    study, folder = project.config.pop("studies"), paths.study_folder("main")
+    (folder / "figures/mine.pdf").write_text("mine")
+    assert "results/studies/main is outdated" in project.effrob("run")
+    assert "no longer has this study" in (folder / "OUTDATED.txt").read_text()
+
+    project.config["studies"] = study
+    assert "studies/main" in outdated()
+    saved = {"id": "clean", "ood": "shifted", "fit": str(folder / "fit.json")}
+    project.config["studies"] = {"later": saved}
+    assert prune.unused_files(plan()) == []
+    del project.config["studies"]
+    prune.delete(prune.unused_files(plan()))
+    assert [file for file in folder.rglob("*") if file.is_file()] == [folder / "figures/mine.pdf"]
+
+
+def meddle(project, rng):
+    """One edit, deletion or piece of damage."""
+    models, results = project.config["models"], project.folder / "results"
+    name, file = rng.choice(sorted(models)), rng.choice(own_files(results))
+    actions = [
+        lambda: project.add_model(name, seed=rng.randrange(8), group=models[name]["group"]),
+        lambda: project.add_model(f"extra{rng.randrange(2)}", rng.randrange(8), group="other"),
+        lambda: models.pop("extra0", None),
+        lambda: models.update({f"{name}x": models.pop(name)}),
+        lambda: project.add_testset("shifted", seed=rng.randrange(2, 4), noise=4),
+        lambda: project.config["studies"]["main"].update(seed=rng.randrange(2)),
+        lambda: project.config["inference"].update(pack=rng.choice([20, 100])),
+        lambda: shutil.rmtree(file.parent) if file.parent != results else file.unlink(),
+        lambda: os.utime(file, (4e9, 4e9)),
+        file.unlink,
+        *(lambda d=d: file.write_bytes(d(file.read_bytes())) for d in DAMAGES.values()),
+    ]
+    rng.choice(actions)()
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("EFFROB_HISTORIES", "1"))))
+def test_any_history_ends_with_the_tables_of_a_run_from_nothing(project, tmp_path, seed):
+    rng = random.Random(seed)
+    for targets in (["tables"], rng.choice([[], ["-n"]]), []):
+        for _ in range(10):
+            meddle(project, rng)
+        project.run(*targets)
+    fresh = project.copy_to(tmp_path / "fresh")
+    shutil.rmtree(fresh.folder / "results")
+    fresh.run()
+    assert project.tables() == fresh.tables()
+
+    def names(folder):
+        return {file.relative_to(folder) for file in own_files(folder / "results/studies")}
+
+    assert names(project.folder) == names(fresh.folder)
