@@ -8,10 +8,12 @@ from scipy.special import logit
 from effrob.analysis.scales import SCALES
 from effrob.report.accuracy_charts import edge_on_chart, lines_chart, plane_scene
 from effrob.report.axes import percent_axis
+from effrob.report.contrast_chart import contrasts_chart
+from effrob.report.gallery import charts
 from effrob.report.rho_charts import models_chart
 from effrob.report.views import comparisons
 from effrob.report.wording import number
-from support.report import accuracies, study
+from support.report import accuracies, study, with_path
 
 PERCENT = st.floats(0.002, 99.998)
 
@@ -40,8 +42,9 @@ def test_lines_and_bands_agree_with_statsmodels(view):
     frame = accuracies()
     for name, panel in zip("AB", lines_chart(view).panels, strict=True):
         pooled = oracle(frame[frame["group"] != "new"], [name])
-        band = pooled.get_prediction(sm.add_constant(panel.band.x)).conf_int()
-        assert np.column_stack([panel.band.low, panel.band.high]) == pytest.approx(band)
+        (along, _), (low, high) = np.split(panel.band.x, 2), np.split(panel.band.y, 2)
+        band = pooled.get_prediction(sm.add_constant(along)).conf_int()
+        assert np.column_stack([low, high[::-1]]) == pytest.approx(band)
         assert [line.style.label for line in panel.lines[1:]] == ["a", "b", "mix"]
         for line in panel.lines:
             fit = (
@@ -75,6 +78,47 @@ def test_each_row_of_the_model_chart_is_the_model_that_its_label_names(view):
             label[y]: x for points in panel.points for x, y in zip(points.x, points.y, strict=True)
         }
         assert drawn == score.models.set_index("model")["rho"].to_dict()
+
+
+def test_the_plane_lies_where_the_fit_says_and_stems_end_on_it(view):
+    frame, scene = accuracies(), plane_scene(view)
+    plane = oracle(frame[frame["group"] != "new"], ["A", "B"]).params
+    for x, y, z in [scene.outline, *((cloud.x, cloud.y, cloud.foot) for cloud in scene.clouds)]:
+        assert z == pytest.approx(plane[0] + plane[1] * x + plane[2] * y)
+
+
+def test_each_gap_stands_in_its_pairs_row_with_its_interval_and_verdict(view):
+    rows = study().contrasts.set_index(["id", "group", "against"])
+    [panel] = contrasts_chart(view).panels
+    pairs = [label.split("\nvs ") for label in panel.y.labels]
+    assert len(pairs) == len(rows) / 3
+    for fit, points in zip(["A", "B", "A+B"], panel.points, strict=True):
+        for x, y, low, high in zip(points.x, points.y, *points.x_span, strict=True):
+            row = rows.loc[(fit, *pairs[round(-y)])]
+            assert [x, low, high] == pytest.approx([row.difference, row.low, row.high], nan_ok=True)
+            assert dict(panel.notes)[y] == ("no test" if np.isnan(row.p_value) else row.verdict)
+
+
+def test_of_many_gaps_the_chart_keeps_those_with_a_verdict():
+    frame = accuracies(per_group=20)
+    frame.loc[frame["group"] == "mix", "group"] = [f"lone-{index}" for index in range(20)]
+    [view] = comparisons(study(frame, baseline=["a", "b"]))
+    [panel] = contrasts_chart(view).panels
+    assert panel.title == "11 of 22 contrasts"
+    assert "b\nvs a" in panel.y.labels
+
+
+@pytest.mark.parametrize("changes", [{}, {"id": ["A"], "sizes": {}}])
+def test_every_bar_band_and_line_has_its_key_and_no_key_is_idle(changes):
+    [view] = comparisons(study(with_path(accuracies()), **changes))
+    for kind, chart in charts(view).items():
+        panels = getattr(chart, "panels", None)
+        if panels:
+            spans = [points.x_span or points.y_span for panel in panels for points in panel.points]
+            assert any(spans) == bool({"bar", "x-bar"} & chart.keys.keys()), kind
+            assert any(panel.band for panel in panels) == ("band" in chart.keys), kind
+            strokes = {line.kind for panel in panels for line in panel.lines}
+            assert strokes - {"fit"} == chart.keys.keys() - {"bar", "x-bar", "band", "fit"}, kind
 
 
 def test_an_accuracy_at_the_edge_has_a_finite_place_and_bar():

@@ -1,8 +1,6 @@
 """The figures and tables for a paper, and how a report replaces an earlier one."""
 
 import io
-import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -16,18 +14,10 @@ from effrob.report.rho_charts import groups_chart, models_chart
 from effrob.report.study_report import LEDGER, write_report
 from effrob.report.table import Column, Table, as_latex, as_markdown
 from effrob.report.views import comparisons
-from support.report import AWKWARD, accuracies, study
+from support.report import AWKWARD, accuracies, run, study
 
-KINDS = ["edge-on", "errors", "groups", "lines", "models", "plane"]
+KINDS = ["contrasts", "edge-on", "errors", "groups", "lines", "models", "plane"]
 PREAMBLE = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}"
-
-
-def run(program, *arguments, cwd):
-    if not shutil.which(program):
-        pytest.skip(f"{program} is not on PATH")
-    done = subprocess.run([program, *arguments], cwd=cwd, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-2000:]
-    return done.stdout
 
 
 def contents(folder):
@@ -35,6 +25,7 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
+@pytest.mark.slow
 def test_every_figure_is_a_pdf_and_a_png_at_a_papers_width(written):
     stems = [f"{kind}-{ood}" for kind in KINDS for ood in ("other", "shift")]
     assert sorted(contents(written / "figures")) == [
@@ -49,10 +40,13 @@ def test_every_figure_is_a_pdf_and_a_png_at_a_papers_width(written):
         assert not ink[:, [0, -1]].any(), f"{stem} is clipped"
 
 
+@pytest.mark.slow
 def test_awkward_names_stay_text_in_figures(written):
     text = run("pdftotext", "figures/models-shift.pdf", "-", cwd=written)
     for name in [*AWKWARD, "_<i>$g$</i>"]:
         assert fonts.drawable(name) in text
+    labelled = run("pdftotext", "figures/lines-shift.pdf", "-", cwd=written)
+    assert labelled.count("$x$") == 2
 
 
 def test_characters_without_a_font_become_code_points(monkeypatch):
@@ -60,6 +54,7 @@ def test_characters_without_a_font_become_code_points(monkeypatch):
     assert fonts.drawable("é模型") == "é[U+6A21][U+578B]"
 
 
+@pytest.mark.slow
 def test_a_users_matplotlib_settings_change_no_byte():
     import matplotlib as mpl
 
@@ -70,6 +65,7 @@ def test_a_users_matplotlib_settings_change_no_byte():
     assert b"/Type3" not in plain["pdf"]
 
 
+@pytest.mark.slow
 def test_hundreds_of_models_and_groups_keep_a_figure_on_one_page():
     frame = accuracies(per_group=70)
     frame.loc[frame["group"] == "b", "group"] = [f"a group with a long name {i}" for i in range(70)]
@@ -80,6 +76,7 @@ def test_hundreds_of_models_and_groups_keep_a_figure_on_one_page():
         assert image.height / 300 < 9
 
 
+@pytest.mark.slow
 def test_the_latex_compiles_and_prints_names_as_they_are(written, tmp_path):
     nasty = ["[x]", "*y", r"\input{z}", "a--b", "#1^2~{}|"]
     rows = [[name, "long_name/" * 9, "−1.00 ± 2.00"] for name in ["(average)", *nasty * 10]]
@@ -98,6 +95,7 @@ def test_the_latex_compiles_and_prints_names_as_they_are(written, tmp_path):
         assert name in text
 
 
+@pytest.mark.slow
 def test_latex_and_markdown_hold_the_csvs_numbers(written):
     for row in pd.read_csv(written / "fits.csv").itertuples():
         cells = [f"{row.r2:.3f}", f"{row.mae:.2f}", f"{row.loo_mae:.2f}", f"{row.logo_mae:.2f}"]
@@ -110,6 +108,7 @@ def test_markdown_escapes_names():
     assert as_markdown(table).splitlines()[-1] == r"| \<b\>\|\$x\$ \*a\* \[b\](c) |"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("undrawn")
 def test_a_rerun_leaves_what_a_first_run_would_and_the_users_files(tmp_path):
     used, fresh = tmp_path / "used", tmp_path / "fresh"

@@ -1,4 +1,4 @@
-"""The pages in headless Chromium. `opened` fails on any network request or console error."""
+"""What the pages say, read in Chromium."""
 
 import re
 from pathlib import Path
@@ -6,43 +6,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import logit
 
+from effrob import api
+from effrob.report import study_page
+from effrob.report.answer import find_answer
 from effrob.report.index_page import write_index
-from effrob.report.study_report import write_report
-from support.report import AWKWARD, accuracies, opened, settle, study
+from support.browser import cells, choose, load, models_in
+from support.report import AWKWARD, accuracies, study
 
+pytestmark = pytest.mark.slow
 ROUNDING = 0.00501
-
-
-@pytest.fixture(scope="module")
-def loaded(browser, written):
-    with opened(browser, written / "report.html") as page:
-        yield page
-
-
-@pytest.fixture
-def page(loaded):
-    loaded.fill("#models-grid input", "")
-    choose(loaded, "shift")
-    return loaded
-
-
-def choose(page, ood):
-    if page.input_value("#ood") != ood:
-        page.select_option("#ood", ood)
-        settle(page)
-
-
-def cells(page, table):
-    return page.eval_on_selector_all(
-        f"{table} tbody tr",
-        "rows => rows.map(row => [...row.cells].map(cell => cell.innerText))",
-    )
 
 
 def numbers(text):
     return [float(found.replace("−", "-")) for found in re.findall(r"[−+]?\d+\.?\d*", text)]
+
+
+def every_row(page):
+    rows = cells(page, "#models-grid")
+    while page.is_enabled("#models-grid .next"):
+        page.click("#models-grid .next")
+        rows += cells(page, "#models-grid")
+    return rows
 
 
 def names(page):
@@ -54,10 +39,10 @@ def test_the_models_table_equals_the_csv_files(page, written, ood):
     choose(page, ood)
     accuracy = pd.read_csv(written / "accuracy.csv").set_index(["ood", "model", "testset"])
     robustness = pd.read_csv(written / "robustness.csv").set_index(["ood", "id", "model"])
-    rows = cells(page, "#models-grid")
+    rows = every_row(page)
     assert sorted(row[0] for row in rows) == sorted(set(robustness.loc[ood].reset_index()["model"]))
-    assert page.inner_text("#models h2") == f"Models on {ood}"
-    for model, group, *rest in rows:
+    assert f"Each model, on {ood}" in page.inner_text("#models")
+    for model, group, family, *rest in rows:
         for testset, cell in zip(["A", "B", ood], rest[:3], strict=True):
             expected = accuracy.loc[(ood, model, testset), ["top1", "top1_low", "top1_high"]]
             assert numbers(cell) == pytest.approx(list(expected), abs=ROUNDING)
@@ -68,38 +53,26 @@ def test_the_models_table_equals_the_csv_files(page, written, ood):
             assert numbers(verdict) == pytest.approx([row.p_value], abs=0.001)
             assert ("extrapolated" in verdict) == row.extrapolated
             assert ("held out" in group) != row.in_baseline
+            assert family == ("–" if row.family == model else f"{row.family}\nat {row.order:g}")
 
 
-def test_the_summary_tables_and_the_answer_equal_the_csv_files(page, written):
-    fits = pd.read_csv(written / "fits.csv")
+def test_the_answer_leads_with_the_groups_and_its_tables_equal_the_csv_files(page, written):
+    answer = find_answer(api.open_study(str(written)))
+    assert page.inner_text("main p") == answer.headline
+    for finding in answer.findings:
+        choose(page, finding.ood)
+        assert page.locator("[data-set] .gaps li:visible").all_inner_texts() == finding.gaps
+    fits = pd.read_csv(written / "tables/fit_quality.csv")
     shown = [numbers(" ".join(row[2:])) for row in cells(page, "[data-table=fit_quality]")]
     expected = fits[["n_models", "r2", "mae", "loo_mae", "logo_mae"]].to_numpy()
-    assert np.array(shown) == pytest.approx(expected, abs=ROUNDING)
-    for ood, finding in zip(["shift", "other"], page.locator(".finding").all(), strict=True):
-        said = numbers(finding.locator("li").first.inner_text())
-        assert said == pytest.approx(list(fits.loc[fits["ood"] == ood, "loo_mae"]), abs=ROUNDING)
-    groups = pd.read_csv(written / "tables/rho_by_group.csv").set_index(["ood", "group", "id"])
-    rows = cells(page, "[data-table=rho_by_group]")
-    assert len(rows) == len(groups) / 3
-    for ood, group, _, *rest in rows:
-        for fit, cell in zip(["A", "B", "A+B"], rest[::2], strict=True):
-            row = groups.loc[ood, group.removesuffix(" (held out)"), fit]
-            assert numbers(cell) == pytest.approx([row.rho_mean, row.rho_std], abs=ROUNDING)
-
-
-@pytest.mark.parametrize("ood", ["shift", "other"])
-def test_the_plane_and_its_points_follow_the_chosen_set(page, written, ood):
-    choose(page, ood)
-    traces = page.eval_on_selector(".scene", "plot => plot.data")
-    fit = pd.read_csv(written / "fits.csv").set_index(["ood", "id"]).loc[ood, "A+B"]
-    x, y, z = (np.array(traces[0][axis]) for axis in "xyz")
-    assert z == pytest.approx(fit.intercept + fit.w_A * x + fit.w_B * y, abs=1e-3)
-    clouds = [trace for trace in traces if trace.get("mode") == "markers"]
-    points = sorted(row for one in clouds for row in zip(*(one[a] for a in "xyz"), strict=True))
-    expected = sorted(map(tuple, logit(accuracies()[["A", "B", ood]].to_numpy() / 100)))
-    assert np.array(points) == pytest.approx(np.array(expected), abs=1e-4)
-    for cloud in clouds:
-        assert cloud["marker"]["symbol"].endswith("-open") == ("held out" in cloud["name"])
+    assert np.array(shown[: len(fits)]) == pytest.approx(expected, abs=ROUNDING)
+    gaps = pd.read_csv(written / "contrasts.csv").set_index(["ood", "group", "against", "id"])
+    rows = cells(page, "[data-table=contrasts]")
+    assert len(rows) == len(gaps) / 3
+    for ood, group, against, _, *rest in rows:
+        for fit, cell in zip(["A", "B", "A+B"], rest[::3], strict=True):
+            expected = gaps.loc[(ood, group, against, fit), ["difference", "low", "high"]].dropna()
+            assert numbers(cell) == pytest.approx(list(expected), abs=ROUNDING)
 
 
 def test_sorting_and_searching(page, written):
@@ -107,9 +80,9 @@ def test_sorting_and_searching(page, written):
     falling = list(rows.sort_values("rho", ascending=False)["model"])
     by_rho = page.locator("#models-grid th button", has_text="ρ").last
     by_rho.click()
-    assert names(page) == falling
+    assert names(page) == falling[:30]
     by_rho.click()
-    assert names(page) == falling[::-1]
+    assert names(page) == falling[::-1][:30]
     page.fill("#models-grid input", "MIX-")
     assert names(page) == [name for name in falling[::-1] if name.startswith("mix-")]
     page.fill("#models-grid input", "new held out")
@@ -121,92 +94,79 @@ def test_sorting_and_searching(page, written):
 def test_awkward_names_stay_text(page):
     assert page.inner_text("h1") == "<b>s</b>"
     assert set(AWKWARD) < set(names(page))
-    assert "_<i>$g$</i> (held out)" in page.locator("#plane-3d .legend button").all_inner_texts()
-    assert page.locator("main script, main i, main b").count() == 0
-    ticks = page.locator("[data-chart=models] .ytick").all_text_contents()
-    assert set(AWKWARD) < set(ticks)
+    assert "_<i>$g$</i> (held out)" in page.locator("#answer .legend button").all_inner_texts()
+    assert set(AWKWARD) < set(page.locator("#plot-models-0 .tick").all_text_contents())
+    assert page.locator("#plot-plane-0 .label").all_text_contents() == ["$x$"]
+    page.fill("#search", "<script>")
+    assert AWKWARD[0] in page.locator("#plot-plane-0 .label").all_text_contents()
+    assert page.locator("main :is(script, i, b, u)").count() == 0
 
 
-def test_hover_shows_a_name_as_text_with_its_numbers(page, written):
+def test_a_label_has_the_name_as_text_and_the_csvs_numbers(page, written):
     rows = pd.read_csv(written / "robustness.csv").query("ood == 'shift'").set_index("model")
-    plot = page.locator("[data-chart=edge-on] .plot")
-    traces = plot.evaluate("plot => plot.data.map(trace => trace.name ?? '')")
-    curve = next(index for index, name in enumerate(traces) if "$g$" in name)
-    seen = []
-    for point in range(len(AWKWARD)):
-        lines = plot.evaluate(
-            """async (plot, target) => {
-              await new Promise((resume) => setTimeout(resume, 100));  // Plotly throttles hovers.
-              Plotly.Fx.hover(plot, [target]);
-              return [...plot.querySelectorAll(".hovertext .line")].map((line) => line.textContent);
-            }""",
-            {"curveNumber": curve, "pointNumber": point},
-        )
-        seen.append(lines[0])
-        model = rows.loc[lines[0]]
+    places = models_in(page, "#plot-lines-0")
+    for name in AWKWARD:
+        page.mouse.move(*places[name])
+        lines, model = page.inner_text("#tip").splitlines(), rows.loc[name]
+        assert lines[:2] == [name, "Group: _<i>$g$</i> (held out)"]
         expected = [model["accuracy"].iloc[0], *model["rho"]]
         assert numbers(" ".join(lines[4:])) == pytest.approx(expected, abs=ROUNDING)
-    assert sorted(seen) == sorted(AWKWARD)
 
 
-def test_a_legend_hides_a_group_in_every_figure(page):
-    def plots_with_mix():
-        return page.eval_on_selector_all(
-            ".js-plotly-plot",
-            "plots => plots.filter(plot => plot.data.some(trace => trace.name === 'mix')).length",
-        )
-
-    before, button = plots_with_mix(), page.locator("#lines .legend button", has_text="mix")
-    for expected in (0, before):
-        button.click()
-        settle(page)
-        assert plots_with_mix() == expected
-    assert before == 10
+def test_every_shape_of_study_has_its_figures_and_no_stray_word(desktop, any_study):
+    id_sets, path = any_study
+    page = load(desktop, path)
+    assert page.locator("[data-chart=lines] .plot").count() == id_sets
+    assert page.locator("[data-chart=edge-on] .plot").count() == (id_sets > 1)
+    assert page.locator(".scene").count() == (id_sets == 2)
+    assert page.locator("[data-chart=lines] .plot path.curve").count() == id_sets
+    text = page.text_content("main")
+    assert not re.search(r"\b(nan|NaN|undefined|null|inf)\b", page.inner_html("main"))
+    assert ("plane" in text.lower()) == (id_sets > 1)
 
 
-def test_a_phone_without_webgl_gets_the_still_and_no_sideways_scroll(browser, written):
-    with opened(browser, written / "report.html", width=375, webgl=False) as page:
-        assert page.is_visible(".still")
-        assert page.eval_on_selector(".still", "image => image.decode().then(() => image.width)")
-        assert page.is_hidden(".scene")
-        assert page.evaluate("document.documentElement.scrollWidth") == 375
-
-
-@pytest.mark.parametrize(
-    ("changes", "lines", "edge_on", "scene"),
-    [
-        ({"id": ["A"], "sizes": {}, "scale": "linear"}, 1, 0, 0),
-        ({"id": ["A", "B", "C"], "scale": "probit"}, 3, 1, 0),
-        ({"groups": ["a", "b", "mix"]}, 2, 1, 1),
-    ],
-    ids=["one ID set", "three ID sets", "no held-out model"],
-)
 @pytest.mark.usefixtures("undrawn")
-def test_other_shapes_of_study(browser, tmp_path, changes, lines, edge_on, scene):
-    write_report(study(**changes), tmp_path)
-    with opened(browser, tmp_path / "report.html") as page:
-        assert page.locator("#lines .js-plotly-plot").count() == lines
-        assert page.locator("[data-chart=edge-on] .js-plotly-plot").count() == edge_on
-        assert page.locator(".scene.js-plotly-plot").count() == scene
-        text = page.inner_text("body")
-        assert not re.search(r"\b(nan|NaN|undefined|null|inf)\b", text)
-        assert ("plane" in text.lower()) == (lines > 1)
-    assert (tmp_path / "tables/held_out.tex").exists() == ("groups" not in changes)
+def test_a_study_of_one_group_has_no_contrasts(desktop, tmp_path):
+    page = load(desktop, api.write(study(id=["A"], groups=["a"], baseline=["a"]), tmp_path))
+    assert page.locator("[data-chart=contrasts], [data-table=contrasts]").count() == 0
+    assert not (tmp_path / "tables/held_out.tex").exists()
 
 
-def test_the_index_links_studies_and_pages_a_grid_with_holes(browser, tmp_path):
+@pytest.mark.usefixtures("undrawn")
+def test_a_large_study_says_what_it_left_to_the_files(desktop, tmp_path, monkeypatch):
+    limits = {"MAX_SCORES": 3 * 40, "MAX_DOWNLOAD_BYTES": 15_000, "MAX_LISTED": 3}
+    for name, limit in limits.items():
+        monkeypatch.setattr(study_page, name, limit)
+    result = study(accuracies(per_group=100), display={"labels": "mix-7"})
+    page = load(desktop, api.write(result, tmp_path))
+    said = " ".join(page.locator(".omitted").all_inner_texts())
+    assert "40 of the 302 models on shift" in said
+    assert "The rest are left to robustness.csv" in said
+    assert "the first 3 of 4 rows" in said
+    assert "robustness.csv" in page.text_content("#downloads .omitted")
+    assert page.is_disabled("[data-file='robustness.csv']")
+    assert page.is_enabled("[data-file='contrasts.csv'] >> nth=0")
+    rows = {row[0]: row for row in every_row(page)}
+    assert len(rows) == 40
+    assert {"robust", "lopsided", "mix-7"} < rows.keys() == models_in(page, "#plot-lines-0").keys()
+    rho = result.robustness.query("id == 'A+B'").set_index("model")["rho"]
+    for name, row in rows.items():
+        assert numbers(row[-2])[0] == pytest.approx(rho[name], abs=ROUNDING)
+
+
+def test_the_index_links_studies_and_pages_a_grid_with_holes(desktop, tmp_path):
     rows = [(f"m{i}", "g", "A", 50, i, i - 1, i + 1) for i in range(1, 41)]
     rows += [(name, "h", "<u>B</u>", 9, 12.345, 10, 15) for name in AWKWARD]
     columns = ["model", "group", "testset", "n", "top1", "top1_low", "top1_high"]
     report = Path("studies/a #1/report.html")
     write_index(tmp_path, pd.DataFrame(rows, columns=columns), {"a #1": report}, ["<b>gone</b>"])
-    with opened(browser, tmp_path / "index.html") as page:
-        assert page.eval_on_selector(".studies a", "a => a.href") == (tmp_path / report).as_uri()
-        assert "<b>gone</b>" in page.inner_text("#caveats")
-        assert page.inner_text("output") == "1–30 of 44"
-        page.click("text=A (50 images)")
-        assert cells(page, "#accuracy")[0] == ["m40", "g", "40.00\n[39.00, 41.00]", "–"]
-        page.click("text=Next")
-        assert [row[:3] for row in cells(page, "#accuracy")[-4:]] == [
-            [name, "h", "–"] for name in AWKWARD
-        ]
+    page = load(desktop, tmp_path / "index.html")
+    assert page.eval_on_selector(".studies a", "a => a.href") == (tmp_path / report).as_uri()
+    assert "<b>gone</b>" in page.inner_text("#caveats")
+    assert page.inner_text("output") == "1–30 of 44"
+    page.click("text=A (50 images)")
+    assert cells(page, "#accuracy")[0] == ["m40", "g", "40.00\n[39.00, 41.00]", "–"]
+    page.click("text=Next")
+    assert [row[:3] for row in cells(page, "#accuracy")[-4:]] == [
+        [name, "h", "–"] for name in AWKWARD
+    ]

@@ -12,7 +12,8 @@ from effrob.spec import testsets
 from effrob.spec.classes import ImageClass
 from effrob.spec.preprocessing import Geometry, Preprocessing
 from effrob.spec.provenance import PairProvenance, StudyProvenance, Weights
-from support.report import accuracies, opened, study
+from support.browser import load
+from support.report import accuracies, study
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 PROMPTS = tuple(f"a photo of a {{}}, take {index}" for index in range(80))
@@ -45,18 +46,19 @@ def provenance(models, sets):
     return StudyProvenance(testsets={"A": sample}, pairs=pairs)
 
 
-def test_the_page_says_where_the_numbers_came_from(browser, tmp_path):
+@pytest.mark.slow
+def test_the_page_says_where_the_numbers_came_from(desktop, tmp_path):
     result = replace(study(id=["A"]), classes={"shift": ("n01",)}, warnings=("m9 is missing.",))
     write_report(result, tmp_path, provenance(2, ["A", "shift"]))
-    with opened(browser, tmp_path / "report.html") as page:
-        beside = page.inner_text("#answer #caveats")
-        assert "A: A sample of 1,234 images." in beside
-        assert "m9 is missing." in beside
-        text = page.text_content("#provenance")
-        for fact in ["n01 (tench)", "5,000", "ab" * 32, "cafe", "224×224", PROMPTS[-1], "bf16"]:
-            assert fact in text
-        assert "torch 9.9" in text
-        assert "A: Somebody (2020)." in page.inner_text("#methods")
+    page = load(desktop, tmp_path / "report.html")
+    beside = page.inner_text("#answer #caveats")
+    assert "A: A sample of 1,234 images." in beside
+    assert "m9 is missing." in beside
+    text = page.text_content("#provenance")
+    for fact in ["n01 (tench)", "5,000", "ab" * 32, "cafe", "224×224", PROMPTS[-1], "bf16"]:
+        assert fact in text
+    assert "torch 9.9" in text
+    assert "A: Somebody (2020)." in page.inner_text("#methods")
 
 
 def test_a_thousand_models_on_ten_sets_add_little(tmp_path):

@@ -1,7 +1,7 @@
-"""Seeded studies whose answer is known, and a browser to open their reports."""
+"""Seeded studies whose answer is known."""
 
 import shutil
-from contextlib import contextmanager
+import subprocess
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,6 @@ from scipy.special import expit
 from effrob import api
 
 AWKWARD = ["<script>x</script>", "a_b&c%", "$x$", "模型"]
-CHROMIUM_FLAGS = [
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--enable-unsafe-swiftshader",
-]
 
 
 def accuracies(per_group=8):
@@ -40,6 +33,17 @@ def accuracies(per_group=8):
     return pd.DataFrame(rows, columns=["model", "group", "A", "B", "C", "shift", "other"])
 
 
+def with_path(frame):
+    """With a held-out family that has an order, in rows that do not follow it."""
+    alpha = np.array([0.5, 1, 0, 0.25])
+    a, b = 0.2 + 1.5 * np.sqrt(alpha), 1.6 - 0.9 * alpha**2
+    logits = {"A": a, "B": b, "C": (a + b) / 2, "shift": 0.6 * a + 0.5 * b - 0.5, "other": b - 1}
+    path = pd.DataFrame({name: (100 * expit(z)).round(2) for name, z in logits.items()})
+    names = [f"wise-{name}" for name in "abcd"]
+    path = path.assign(model=names, group="wise", family="<u>path</u>", order=alpha)
+    return pd.concat([frame, path], ignore_index=True)
+
+
 def study(frame=None, **changes):
     frame = accuracies() if frame is None else frame
     settings = {
@@ -53,41 +57,9 @@ def study(frame=None, **changes):
     return api.fit(frame, **{"sizes": sizes} | settings)
 
 
-@contextmanager
-def chromium():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    playwright = pytest.importorskip("playwright.sync_api")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
-        yield browser
-        browser.close()
-
-
-@contextmanager
-def opened(browser, path, width=1280, webgl=True):
-    """The page, fully drawn. Fails on any network request, console error or dialog."""
-    page, faults = browser.new_page(viewport={"width": width, "height": 900}), []
-    page.set_default_timeout(120_000)
-    local = (path.as_uri(), "data:", "blob:")
-    page.route("**/*", lambda r: r.continue_() if r.request.url.startswith(local) else r.abort())
-    page.on("request", lambda sent: sent.url.startswith(local) or faults.append(sent.url))
-    page.on("console", lambda said: said.type == "error" and faults.append(said.text))
-    page.on("pageerror", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-    if not webgl:
-        page.add_init_script(
-            """const real = HTMLCanvasElement.prototype.getContext;
-            HTMLCanvasElement.prototype.getContext = function (kind, ...rest) {
-              return kind.includes("webgl") ? null : real.call(this, kind, ...rest);
-            };"""
-        )
-    page.goto(path.as_uri())
-    settle(page)
-    yield page
-    page.close()
-    assert faults == []
-
-
-def settle(page):
-    page.wait_for_selector("body:not([aria-busy=true])")
+def run(program, *arguments, cwd):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not on PATH")
+    done = subprocess.run([program, *arguments], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:]
+    return done.stdout

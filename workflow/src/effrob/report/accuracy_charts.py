@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
+import pandas as pd
 
 from effrob.report.axes import percent_axis
-from effrob.report.chart import Axis, Band, Chart, Cloud, Floats, Line, Panel, Points, Scene
+from effrob.report.chart import Axis, Band, Chart, Cloud, Floats, Keys, Line, Panel, Points, Scene
 from effrob.report.views import Comparison, Scores
 from effrob.report.wording import number, shortened
 
@@ -13,63 +14,92 @@ BAND_POINTS = 40
 MAX_TITLE = 24
 AZIMUTHS = (-150, -120, -60, -30, 30, 60, 120, 150)
 """Points of view from which neither horizontal axis is seen end-on."""
+STROKES: Keys = {"own": "a group's own line", "curve": "a family, in order", "diagonal": "y = x"}
 
 
 def lines_chart(view: Comparison) -> Chart:
     """A scatter plot per ID set, with the pooled line, its band and each group's own line."""
-    return Chart([_line_panel(view, line) for line in view.lines], list(view.rows_by_style()))
+    heights = _extent(view, view.ood)
+    if view.display.diagonal:
+        heights = np.append(heights, [_on_diagonal(view, name) for name in view.id])
+    y_axis = _axis(view, view.ood, heights)
+    panels = [_line_panel(view, line, y_axis) for line in view.lines]
+    swap = (
+        "When groups differ in training data, each can look robust against the other's test set. "
+        "Their own lines then swap places from one panel to the next. "
+    )
+    return Chart(
+        "One ID set at a time" if view.has_plane else "The line",
+        (swap if view.has_plane else "") + _how_to_read(view),
+        panels,
+        list(view.rows_by_style),
+        {"fit": "baseline", "band": "baseline's 95% confidence band"} | _keys(view, panels),
+        view.labels,
+    )
 
 
-def _line_panel(view: Comparison, line: Scores) -> Panel:
+def _line_panel(view: Comparison, line: Scores, y_axis: Axis) -> Panel:
     [name] = line.fit.id
     x, y = _scaled(view, name), _scaled(view, view.ood)
-    x_axis = _axis(view, name)
+    x_axis = _axis(view, name, _extent(view, name))
     points = [
         Points(style, x[rows], y[rows], rows, _span(view, name, rows), _span(view, view.ood, rows))
-        for style, rows in view.rows_by_style().items()
+        for style, rows in view.rows_by_style.items()
     ]
     along = np.linspace(*x_axis.limits, BAND_POINTS)
     low, high = map(view.scale.forward, line.fit.band(view.scale.inverse(along)))
-    ends = along[[0, -1]]
-    lines = [Line(ends, line.fit.predict_scaled(ends[:, None]))]
+    band = Band(np.append(along, along[::-1]), np.append(low, high[::-1]))
+    across = along[[0, -1]]
+    lines = [Line(across, line.fit.predict_scaled(across[:, None]))]
     for (id_set, group), fit in view.group_lines.items():
-        if id_set == name:
-            members = line.models["group"] == group
+        members = line.models["group"] == group
+        if id_set == name and members.any() and not _is_one_path(view, members):
             style = view.styles[group, bool(line.models["in_baseline"][members].any())]
             ends = np.array([x[members].min(), x[members].max()])
-            lines.append(Line(ends, fit.predict_scaled(ends[:, None]), style))
-    band = Band(along, low, high)
-    return Panel(_title(line), x_axis, _axis(view, view.ood), points, lines, band)
+            lines.append(Line(ends, fit.predict_scaled(ends[:, None]), "own", style))
+    if view.display.diagonal:
+        lines.append(Line(across, across, "diagonal"))
+    return Panel(_title(line), x_axis, y_axis, points, [*lines, *_curves(view, x, y)], band)
 
 
-def edge_on_chart(view: Comparison) -> Chart:
+def edge_on_chart(view: Comparison) -> Chart | None:
     """Actual against predicted accuracy, in which the plane is the diagonal."""
+    if not view.has_plane:
+        return None
     x, y = view.full.fit.predict_scaled(_id_scaled(view)), _scaled(view, view.ood)
-    both, ood = np.append(x, _extent(view, view.ood)), shortened(view.ood, MAX_TITLE)
-    x_axis = percent_axis(f"Predicted {ood} accuracy (%)", view.scale, both)
-    y_axis = percent_axis(f"Actual {ood} accuracy (%)", view.scale, both)
-    by_style = view.rows_by_style()
+    both = np.append(x, _extent(view, view.ood))
+    x_axis, y_axis = (_axis(view, view.ood, both, kind) for kind in ("Predicted ", "Actual "))
     points = [
         Points(style, x[rows], y[rows], rows, y_span=_span(view, view.ood, rows))
-        for style, rows in by_style.items()
+        for style, rows in view.rows_by_style.items()
     ]
-    diagonal = Line(np.array(x_axis.limits), np.array(x_axis.limits))
-    return Chart([Panel(_title(view.full), x_axis, y_axis, points, [diagonal])], list(by_style))
+    lines = [Line(np.array(x_axis.limits), np.array(x_axis.limits)), *_curves(view, x, y)]
+    panels = [Panel(_title(view.full), x_axis, y_axis, points, lines)]
+    return Chart(
+        "The plane, edge-on",
+        f"A model above the diagonal does better than the plane predicts. {_how_to_read(view)}",
+        panels,
+        list(view.rows_by_style),
+        {"fit": "plane"} | _keys(view, panels),
+        view.labels,
+    )
 
 
-def plane_scene(view: Comparison) -> Scene:
+def plane_scene(view: Comparison) -> Scene | None:
     """The plane over exactly two ID sets."""
+    if len(view.id) != 2:
+        return None
     fit, ids = view.full.fit, _id_scaled(view)
     z, foot = _scaled(view, view.ood), fit.predict_scaled(ids)
     x_axis, y_axis, z_axis = (
         percent_axis(f"{shortened(name, MAX_TITLE)} (%)", view.scale, values, most_ticks=6)
         for name, values in zip([*view.id, view.ood], [*ids.T, np.append(z, foot)], strict=True)
     )
-    by_style = view.rows_by_style()
-    clouds = [
-        Cloud(style, ids[rows, 0], ids[rows, 1], z[rows], foot[rows], rows)
-        for style, rows in by_style.items()
-    ]
+    x, y = ids.T
+    clouds = []
+    for style, rows in view.rows_by_style.items():
+        curves = np.array([_along(view.paths.get(style, []), values) for values in (x, y, z)])
+        clouds.append(Cloud(style, x[rows], y[rows], z[rows], foot[rows], rows, curves))
     (left, right), (front, back) = x_axis.limits, y_axis.limits
     floor = np.array([[left, front], [right, front], [right, back], [left, back]])
     outline = np.column_stack([floor, fit.predict_scaled(floor)])
@@ -77,8 +107,57 @@ def plane_scene(view: Comparison) -> Scene:
     slope_x, slope_y = fit.weights * [right - left, back - front]
     # Between facing the slope and looking along it, both tilt and residuals show.
     wanted = math.atan2(-slope_y, -slope_x) + math.radians(50)
-    azimuth = max(AZIMUTHS, key=lambda angle: math.cos(math.radians(angle) - wanted))
-    return Scene(x_axis, y_axis, z_axis, clouds, outline.T, azimuth, list(by_style))
+    keys: Keys = {"band": "plane", "bar": "distance to the plane"}
+    return Scene(
+        "The plane",
+        "A model above the plane does better under shift than both ID accuracies predict. "
+        + _how_to_read(view),
+        *(x_axis, y_axis, z_axis),
+        clouds,
+        outline.T,
+        max(AZIMUTHS, key=lambda angle: math.cos(math.radians(angle) - wanted)),
+        list(view.rows_by_style),
+        keys | ({"curve": STROKES["curve"]} if view.paths else {}),
+        view.labels,
+    )
+
+
+def _how_to_read(view: Comparison) -> str:
+    held_out = any(style.hollow for style in view.rows_by_style)
+    hollow = "Hollow markers are held out of the fit. " if held_out else ""
+    return f"{hollow}Axes show {view.measure} on the {view.scale.name} scale."
+
+
+def _keys(view: Comparison, panels: list[Panel]) -> Keys:
+    drawn = {line.kind for panel in panels for line in panel.lines}
+    keys: Keys = {kind: meaning for kind, meaning in STROKES.items() if kind in drawn}
+    if any(points.x_span or points.y_span for panel in panels for points in panel.points):
+        keys["bar"] = f"95% interval of {view.measure}"
+    return keys
+
+
+def _curves(view: Comparison, x: Floats, y: Floats) -> list[Line]:
+    return [
+        Line(_along(paths, x), _along(paths, y), "curve", style)
+        for style, paths in view.paths.items()
+    ]
+
+
+def _along(paths: list[list[int]], values: Floats) -> Floats:
+    return np.array([value for rows in paths for value in (*values[rows], np.nan)], dtype=float)
+
+
+def _is_one_path(view: Comparison, members: "pd.Series[bool]") -> bool:
+    """Then its curve says more than a straight line through it."""
+    rows = set(np.flatnonzero(members).tolist())
+    return any(rows == set(path) for paths in view.paths.values() for path in paths)
+
+
+def _on_diagonal(view: Comparison, name: str) -> float:
+    """A height that the y axis must reach for a good part of y = x to show."""
+    x = _scaled(view, name)
+    inset = 0.3 * np.ptp(x)
+    return float(np.clip(_scaled(view, view.ood).mean(), x.min() + inset, x.max() - inset))
 
 
 def _cut(polygon: Floats, height: float, side: int) -> Floats:
@@ -98,9 +177,9 @@ def _title(score: Scores) -> str:
     return f"{kind}: leave-one-out MAE {number(score.quality['loo_mae'])}"
 
 
-def _axis(view: Comparison, name: str) -> Axis:
-    title = f"{shortened(name, MAX_TITLE)} accuracy (%)"
-    return percent_axis(title, view.scale, _extent(view, name))
+def _axis(view: Comparison, name: str, scaled: Floats, kind: str = "") -> Axis:
+    title = f"{kind}{shortened(name, MAX_TITLE)} {view.measure} (%)"
+    return percent_axis(title, view.scale, scaled)
 
 
 def _scaled(view: Comparison, name: str) -> Floats:

@@ -22,7 +22,7 @@ def percent_axis(title: str, scale: Scale, scaled: Floats, most_ticks: int = 10)
     if len(percents) < 0.4 * most_ticks:
         percents = max(percents, _uneven_ticks(scale, limits, gap), key=len)
     places = scale.forward(percents).tolist()
-    return Axis(title, limits, places, [f"{percent:g}" for percent in percents])
+    return Axis(title, limits, places, [f"{percent:g}" for percent in percents], "percent")
 
 
 def points_axis(title: str, values: Floats) -> Axis:
@@ -30,13 +30,20 @@ def points_axis(title: str, values: Floats) -> Axis:
     low, high = _limits(np.append(values, 0))
     round_values = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
     ticks = [round(float(tick), 10) for tick in round_values if low <= tick <= high]
-    return Axis(title, (low, high), ticks, [f"{tick:zg}".replace("-", MINUS) for tick in ticks])
+    labels = [f"{tick:zg}".replace("-", MINUS) for tick in ticks]
+    return Axis(title, (low, high), ticks, labels, "points")
 
 
 def rows_axis(labels: list[str]) -> Axis:
     """Row i is at height -i."""
     ticks = [-float(row) for row in range(len(labels))]
-    return Axis("", (0.4 - len(labels), 0.6), ticks, labels, names=True)
+    return Axis("", (0.4 - len(labels), 0.6), ticks, labels, "rows")
+
+
+def scale_table(scale: Scale) -> Floats:
+    """A row of places and a row of percents, for the page to put ticks on a zoomed axis."""
+    places = np.linspace(*scale.forward([1e-5, 100 - 1e-5]), 2 if scale.holds_edges else 4001)
+    return np.array([places, scale.inverse(places)])
 
 
 def _limits(values: Floats) -> tuple[float, float]:

@@ -6,14 +6,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from effrob.spec.display import Shape
+
 Floats = NDArray[np.float64]
-Shape = Literal["circle", "square", "diamond"]
+Stroke = Literal["fit", "own", "curve", "diagonal"]
+"""A baseline, one group's own line, a family's path, or y = x."""
+Keys = dict[Stroke | Literal["band", "bar", "x-bar"], str]
+"""For the legend: what each kind of line, the band and the upright or level bars stand for."""
 
 PANELS_ACROSS = 3
 INK = "#1c2430"
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#444444")
-"""Okabe and Ito's palette, without its yellow, which is too faint on white."""
-SHAPES: tuple[Shape, ...] = ("circle", "square", "diamond")
+GREY = "#7b8798"
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,14 @@ class Style:
     hollow: bool = False
 
 
-def nth_style(index: int, label: str, *, hollow: bool = False) -> Style:
-    return Style(label, COLOURS[index % len(COLOURS)], SHAPES[index % len(SHAPES)], hollow)
-
-
 @dataclass(frozen=True)
 class Axis:
     title: str
     limits: tuple[float, float]
     ticks: list[float]
     labels: list[str]
-    names: bool = False
-    """Whether the labels name rows, and so need room."""
+    kind: Literal["percent", "points", "rows"]
+    """A percent axis is straight on the fit's scale. A row's label may have two lines."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Points:
     x: Floats
     y: Floats
     hover: list[int] | list[str]
-    """For each point, its row in the table of models, or its own text."""
+    """For each point, its model's row in the comparison, or its own text."""
     x_span: tuple[Floats, Floats] | None = None
     y_span: tuple[Floats, Floats] | None = None
 
@@ -53,15 +52,18 @@ class Points:
 class Line:
     x: Floats
     y: Floats
+    """NaN breaks the line."""
+    kind: Stroke = "fit"
     style: Style | None = None
-    """The group whose own line this is. None for the baseline."""
+    """The group that it belongs to, if any."""
 
 
 @dataclass(frozen=True)
 class Band:
+    """A polygon."""
+
     x: Floats
-    low: Floats
-    high: Floats
+    y: Floats
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,21 @@ class Panel:
     band: Band | None = None
     stems: bool = False
     """Draw each point at the end of a bar from zero."""
+    notes: list[tuple[float, str]] = field(default_factory=list)
+    """Words in the right margin, each at a height."""
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Panels side by side."""
+    """Panels side by side. The page shows the title and the caption; a paper has its own."""
 
+    title: str
+    caption: str
     panels: list[Panel]
     legend: list[Style]
+    keys: Keys = field(default_factory=dict)
+    labels: dict[int, str] = field(default_factory=dict)
+    """By a model's row, the text beside its points."""
     rows: int = 0
     """How many rows of text the height must allow for. 0 for a scatter plot."""
 
@@ -95,12 +104,16 @@ class Cloud:
     foot: Floats
     """The plane's height under or over each point."""
     hover: list[int]
+    curves: Floats
+    """Its families' paths: a row each of x, y and z, with NaN between paths."""
 
 
 @dataclass(frozen=True)
 class Scene:
     """The plane in three dimensions."""
 
+    title: str
+    caption: str
     x: Axis
     y: Axis
     z: Axis
@@ -110,3 +123,5 @@ class Scene:
     azimuth: float
     """The first point of view, in degrees from the x axis."""
     legend: list[Style]
+    keys: Keys
+    labels: dict[int, str]

@@ -8,27 +8,26 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from mpl_toolkits.mplot3d.art3d import Poly3DCollection  # type: ignore[import-untyped]
+from mpl_toolkits.mplot3d import art3d, proj3d  # type: ignore[import-untyped]
 
-from effrob.report.chart import INK, PANELS_ACROSS, Axis, Chart, Floats, Panel, Scene, Style
-from effrob.report.fonts import BASE_FAMILY, drawable, family_for
-from effrob.report.wording import shortened
+from effrob.report.chart import INK, PANELS_ACROSS, Axis, Chart, Floats, Panel, Scene
+from effrob.report.fonts import BUNDLED_FAMILIES, drawable, family_for
+from effrob.report.legends import BAND, LINE_INCHES, STROKES, add_legend, marker
+from effrob.report.point_labels import label_points
 
 COLUMN_INCHES = 3.25
 PAGE_INCHES = 6.75
 DPI = 300
-LINE_INCHES = 0.135
-"""The height of a row of text."""
 CROWD = 150
 """More points than this are drawn small."""
-MARKERS = {"circle": "o", "square": "s", "diamond": "D"}
+MAX_VECTOR_POINTS = 5000
+"""A panel with more has them as an image in its PDF, which would be slow to write and to open."""
 SETTINGS = {
-    "font.family": BASE_FAMILY,
-    "font.size": 7,
-    "axes.titlesize": 7.5,
-    "axes.labelsize": 7.5,
+    "font.family": BUNDLED_FAMILIES[0],
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.labelsize": 8.5,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -41,27 +40,51 @@ SETTINGS = {
     "pdf.fonttype": 42,  # Many venues refuse Type 3 fonts.
 }
 
+Placed = list[tuple[Axes, list[int] | list[str], Floats]]
+"""Each panel's points: what they stand for, and their places, a row each."""
+
+
+class PaperFigure(Figure):
+    def _repr_png_(self) -> bytes:
+        """A notebook shows a plain Figure only once pyplot has drawn something."""
+        png = io.BytesIO()
+        self.savefig(png, format="png", dpi=DPI // 2)
+        return png.getvalue()
+
+
+def draw(content: Chart | Scene) -> Figure:
+    with matplotlib.style.context(["default", SETTINGS]):
+        figure, placed = _chart(content) if isinstance(content, Chart) else _scene(content)
+        for text in figure.findobj(Text):
+            text.set_fontfamily(family_for(text.get_text()))
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+        for axes, rows, places in placed if content.labels else []:
+            axes.apply_aspect()
+            named = [
+                (content.labels[row], x, y)
+                for row, (x, y) in zip(rows, places, strict=True)
+                if isinstance(row, int) and row in content.labels
+            ]
+            label_points(axes, named, places)
+    return figure
+
 
 def render(content: Chart | Scene) -> dict[str, bytes]:
     """A figure's files, by suffix."""
+    figure = draw(content)
     with matplotlib.style.context(["default", SETTINGS]):
-        figure = _chart(content) if isinstance(content, Chart) else _scene(content)
-        for text in figure.findobj(Text):
-            text.set_fontfamily(families := family_for(text.get_text()))
-            if len(families) > 1:
-                # matplotlib embeds CJK fonts under the wrong type, which some readers refuse.
-                matplotlib.rcParams["pdf.fonttype"] = 3
-        if engine := figure.get_layout_engine():
-            # Once, or each file would be drawn twice.
-            engine.execute(figure)
-            figure.set_layout_engine(None)
+        figure.set_layout_engine(None)  # It has run. Left on, it would draw each file twice.
+        if any(len(text.get_fontfamily()) > len(BUNDLED_FAMILIES) for text in figure.findobj(Text)):
+            # matplotlib embeds CJK fonts under the wrong type, which some readers refuse.
+            matplotlib.rcParams["pdf.fonttype"] = 3
         pdf, png = io.BytesIO(), io.BytesIO()
         figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        figure.savefig(png, format="png", dpi=DPI)
+        figure.savefig(png, format="png")
     return {"pdf": pdf.getvalue(), "png": png.getvalue()}
 
 
-def _chart(chart: Chart) -> Figure:
+def _chart(chart: Chart) -> tuple[Figure, Placed]:
     count = len(chart.panels)
     across = 2 if count == 4 else min(count, PANELS_ACROSS)
     down = math.ceil(count / across)
@@ -69,83 +92,47 @@ def _chart(chart: Chart) -> Figure:
     height = (
         0.7 + LINE_INCHES * max(chart.rows, 4) if chart.rows else min(2.8, 0.3 + width / across)
     )
-    key = [] if chart.rows else _line_key(chart.panels[0])
-    figure, _ = _figure(width, height * down, [*map(_marker_key, chart.legend), *key])
-    figure.set_layout_engine("constrained")
+    figure = PaperFigure((width, height * down), dpi=DPI, layout="constrained")
+    add_legend(figure, chart)
     grid = figure.add_gridspec(down, across)
+    placed: Placed = []
     for index, panel in enumerate(chart.panels):
-        _panel(figure.add_subplot(grid[index]), panel, leftmost=index % across == 0)
-    return figure
-
-
-def _figure(width: float, height: float, key: list[Line2D]) -> tuple[Figure, float]:
-    """A figure with a legend below `height` inches, and the share that the legend takes."""
-    labels = [drawable(shortened(str(handle.get_label()), 44)) for handle in key]
-    entry_inches = 0.36 + 0.058 * max(map(len, labels))
-    rows = math.ceil(len(key) / max(1, int(width / entry_inches)))
-    legend_inches = 0.1 + LINE_INCHES * rows
-    figure = Figure((width, height + legend_inches), dpi=DPI)
-    figure.legend(
-        key,
-        labels,
-        loc="outside lower center",
-        ncols=math.ceil(len(key) / rows),
-        frameon=False,
-        handlelength=1.6,
-        handletextpad=0.4,
-        columnspacing=1.2,
-        labelspacing=0.35,
-    )
-    return figure, legend_inches / (height + legend_inches)
-
-
-def _marker(style: Style, crowded: bool = False) -> dict[str, Any]:
-    size = 2.1 if crowded else 4.0
-    return {
-        "linestyle": "",
-        "marker": MARKERS[style.shape],
-        "markersize": size * (1 if style.shape == "circle" else 0.88),
-        "markeredgewidth": 0.5 if crowded else 0.9,
-        "markeredgecolor": style.colour,
-        "markerfacecolor": "white" if style.hollow else style.colour,
-        "alpha": 0.85 if crowded else 1,
-    }
-
-
-def _marker_key(style: Style) -> Line2D:
-    return Line2D([], [], label=style.label, **_marker(style))
-
-
-def _line_key(panel: Panel) -> list[Line2D]:
-    key = [Line2D([], [], color=INK, lw=1, label="baseline" if panel.band else "plane")]
-    if any(line.style for line in panel.lines):
-        key.append(Line2D([], [], color="grey", lw=1, ls="--", label="a group's own line"))
-    return key
+        axes = figure.add_subplot(grid[index])
+        _panel(axes, panel, leftmost=index % across == 0)
+        rows: Any = [row for points in panel.points for row in points.hover]
+        places = np.hstack([[points.x, points.y] for points in panel.points]).T
+        placed.append((axes, rows, places))
+    return figure, placed
 
 
 def _panel(axes: Axes, panel: Panel, *, leftmost: bool) -> None:
-    crowded = sum(len(points.x) for points in panel.points) > CROWD
+    count = sum(len(points.x) for points in panel.points)
+    crowded, image = count > CROWD, count > MAX_VECTOR_POINTS
     if band := panel.band:
-        axes.fill_between(band.x, band.low, band.high, color=INK, alpha=0.1, linewidth=0)
+        axes.fill(band.x, band.y, **BAND)
     for line in panel.lines:
-        colour, dash = (line.style.colour, "--") if line.style else (INK, "-")
-        axes.plot(line.x, line.y, color=colour, ls=dash, lw=0.9, zorder=4 if crowded else 2)
+        look = STROKES[line.kind] | ({"color": line.style.colour} if line.style else {})
+        axes.plot(line.x, line.y, zorder=4 if crowded else 2, **look)
     for points in panel.points:
         x, y, colour = points.x, points.y, points.style.colour
         bar: dict[str, Any] = {"color": colour, "lw": 0.3 if crowded else 0.7, "alpha": 0.55}
         if panel.stems:
             axes.plot(*_segments((0 * x, x), (y, y)), color=colour, lw=2, solid_capstyle="butt")
         if points.x_span:
-            axes.plot(*_segments(points.x_span, (y, y)), **bar)
+            axes.plot(*_segments(points.x_span, (y, y)), rasterized=image, **bar)
         if points.y_span:
-            axes.plot(*_segments((x, x), points.y_span), **bar)
-        axes.plot(x, y, zorder=3, **_marker(points.style, crowded))
+            axes.plot(*_segments((x, x), points.y_span), rasterized=image, **bar)
+        look = marker(points.style, crowded)
+        axes.plot(x, y, zorder=3, label=points.style.label, rasterized=image, **look)
+    for height, note in panel.notes:
+        at = axes.get_yaxis_transform()
+        axes.text(1.03, height, drawable(note), transform=at, va="center", fontsize=7)
     axes.set_title(drawable(panel.title), y=1)
     _axis(axes, "x", panel.x)
     _axis(axes, "y", panel.y, labelled=leftmost)
     axes.grid(True)
-    if panel.y.names:
-        axes.tick_params(axis="y", length=0, labelsize=6.5)
+    if panel.y.kind == "rows":
+        axes.tick_params(axis="y", length=0, labelsize=7.5)
 
 
 def _segments(*ends: tuple[Floats, Floats]) -> list[Floats]:
@@ -154,7 +141,8 @@ def _segments(*ends: tuple[Floats, Floats]) -> list[Floats]:
 
 
 def _axis(axes: Any, name: str, axis: Axis, *, labelled: bool = True) -> None:
-    getattr(axes, f"set_{name}ticks")(axis.ticks, [drawable(label) for label in axis.labels])
+    labels = ["\n".join(map(drawable, label.split("\n"))) for label in axis.labels]
+    getattr(axes, f"set_{name}ticks")(axis.ticks, labels, linespacing=1.1)
     getattr(axes, f"set_{name}lim")(*axis.limits)
     if labelled:
         getattr(axes, f"set_{name}label")(drawable(axis.title))
@@ -162,23 +150,30 @@ def _axis(axes: Any, name: str, axis: Axis, *, labelled: bool = True) -> None:
         axes.tick_params(axis=name, labelleft=False)
 
 
-def _scene(scene: Scene) -> Figure:
-    figure, below = _figure(COLUMN_INCHES, 2.7, [_marker_key(style) for style in scene.legend])
-    box = (0, below, 1, 1.06 - below)
+def _scene(scene: Scene) -> tuple[Figure, Placed]:
+    figure = PaperFigure((COLUMN_INCHES, 2.7), dpi=DPI)
+    below = add_legend(figure, scene)
+    box = (0, below, 1, 1.04 - below)
     axes: Any = figure.add_axes(box, projection="3d", computed_zorder=False)
-    plane = Poly3DCollection([scene.outline.T], facecolor="#7f93ad", edgecolor=INK, linewidth=0.5)
-    plane.set_alpha(0.25)
-    axes.add_collection3d(plane)
-    crowded = sum(len(cloud.x) for cloud in scene.clouds) > CROWD
+    outline = BAND | {"edgecolor": INK, "linewidth": 0.5}
+    axes.add_collection3d(art3d.Poly3DCollection([scene.outline.T], **outline))
+    count = sum(len(cloud.x) for cloud in scene.clouds)
+    crowded, image = count > CROWD, count > MAX_VECTOR_POINTS
     for cloud in scene.clouds:
-        stems = _segments((cloud.x, cloud.x), (cloud.y, cloud.y), (cloud.z, cloud.foot))
-        axes.plot(*stems, color=cloud.style.colour, lw=0.25 if crowded else 0.7, alpha=0.6)
-        axes.plot(cloud.x, cloud.y, cloud.z, zorder=3, **_marker(cloud.style, crowded))
+        x, y, z, colour = cloud.x, cloud.y, cloud.z, cloud.style.colour
+        stems = _segments((x, x), (y, y), (z, cloud.foot))
+        axes.plot(*stems, color=colour, lw=0.25 if crowded else 0.7, alpha=0.6, rasterized=image)
+        if cloud.curves.size:
+            axes.plot(*cloud.curves, **STROKES["curve"] | {"color": colour})
+        look = marker(cloud.style, crowded)
+        axes.plot(x, y, z, zorder=3, label=cloud.style.label, rasterized=image, **look)
     for name, axis in (("x", scene.x), ("y", scene.y), ("z", scene.z)):
         _axis(axes, name, axis)
         getattr(axes, f"{name}axis").set_pane_color("#f7f8fa")
         getattr(axes, f"{name}axis").labelpad = -5
-    axes.tick_params(pad=-2, labelsize=6)
+    axes.tick_params(pad=-2, labelsize=7)
     axes.view_init(elev=18, azim=scene.azimuth)
     axes.set_box_aspect((1, 1, 0.85), zoom=0.9)
-    return figure
+    places = np.hstack([[cloud.x, cloud.y, cloud.z] for cloud in scene.clouds])
+    flat = np.column_stack(proj3d.proj_transform(*places, axes.get_proj())[:2])
+    return figure, [(axes, [row for cloud in scene.clouds for row in cloud.hover], flat)]

@@ -1,13 +1,15 @@
 """Fonts for users' names in the paper's figures."""
 
+from collections.abc import Iterator
 from functools import cache
 
 from matplotlib import font_manager
 
 from effrob.report.wording import one_line
 
-BASE_FAMILY = "DejaVu Sans"
-"""Ships with matplotlib, so that figures look the same everywhere."""
+BUNDLED_FAMILIES = ("STIXGeneral", "DejaVu Sans")
+"""These ship with matplotlib, so figures look the same everywhere. The first matches a paper's
+Times, and is the quicker to embed in a PDF."""
 FALLBACK_FAMILIES = (
     "Noto Sans CJK SC",
     "Noto Sans CJK JP",
@@ -22,8 +24,13 @@ FALLBACK_FAMILIES = (
 
 
 def family_for(text: str) -> list[str]:
-    """The base font, and an installed fallback if the text needs one."""
-    return [BASE_FAMILY] if set(map(ord, text)) <= _characters(BASE_FAMILY) else _families()
+    """The base font, and as many others as the text needs."""
+    missing, families = set(map(ord, text)) - {ord("\n")}, []
+    for family in _families():
+        families.append(family)
+        if not (missing := missing - _characters(family)):
+            break
+    return families
 
 
 def drawable(text: str) -> str:
@@ -36,9 +43,10 @@ def drawable(text: str) -> str:
     )
 
 
-def _families() -> list[str]:
+def _families() -> Iterator[str]:
+    yield from BUNDLED_FAMILIES
     installed = set(font_manager.get_font_names())
-    return [BASE_FAMILY, *[family for family in FALLBACK_FAMILIES if family in installed][:1]]
+    yield from [family for family in FALLBACK_FAMILIES if family in installed][:1]
 
 
 @cache

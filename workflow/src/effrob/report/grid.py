@@ -19,3 +19,7 @@ class Grid:
 def number_cell(value: float, small: str = "", *, signed: bool = False) -> Cell:
     key = round(float(value), 4) if math.isfinite(value) else None
     return number(value, signed=signed), key, small
+
+
+def text_cell(text: str, small: str = "") -> Cell:
+    return (text, text, small) if small else (text,)

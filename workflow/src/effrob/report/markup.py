@@ -1,5 +1,7 @@
-"""Rendering the HTML templates, with their styles and scripts inlined."""
+"""Rendering the HTML templates, with their styles, scripts and data inlined."""
 
+import base64
+import gzip
 import json
 from dataclasses import fields
 from importlib.resources import files
@@ -29,14 +31,22 @@ def write_page(template: str, path: Path, **context: object) -> None:
     write_text(path, environment.get_template(template).render(context))
 
 
+def as_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False, default=_plain)
+
+
+def packed(content: bytes) -> str:
+    """For `unpacked` in assets/dom.js. The page unpacks only what is asked for."""
+    return base64.b64encode(gzip.compress(content, compresslevel=6, mtime=0)).decode()
+
+
 def _asset(name: str) -> Markup:
     return Markup((files("effrob.report") / "assets" / name).read_text(encoding="utf-8"))
 
 
 def _embedded(value: object) -> Markup:
     """JSON for a script element, which no name can close."""
-    text = json.dumps(value, separators=(",", ":"), allow_nan=False, default=_plain)
-    return Markup(text.replace("<", r"\u003c"))
+    return Markup(as_json(value).replace("<", r"\u003c"))
 
 
 def _plain(value: Any) -> object:

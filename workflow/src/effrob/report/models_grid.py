@@ -1,25 +1,34 @@
 """The page's table of models. Hover labels are read from it too."""
 
+import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from effrob.report.grid import Cell, Grid, number_cell
+from effrob.report.grid import Cell, Grid, number_cell, text_cell
 from effrob.report.table import Column
 from effrob.report.views import Comparison
-from effrob.report.wording import interval, p_value
+from effrob.report.wording import MISSING, interval, p_value
 
 
 def models_grid(view: Comparison) -> Grid:
     models = view.full.models
+    names, groups, families = (models[name].tolist() for name in ("model", "group", "family"))
+    given = ["" if a == b else b for a, b in zip(names, view.given_names, strict=True)]
     roles = ["" if fitted else "held out" for fitted in models["in_baseline"]]
     columns: list[tuple[Column, list[Cell]]] = [
-        (Column("Model", "name"), [(name,) for name in models["model"]]),
-        (Column("Group", "text"), list(zip(models["group"], models["group"], roles, strict=True))),
+        (Column("Model", "name"), list(map(text_cell, names, given))),
+        (Column("Group", "text"), list(map(text_cell, groups, roles))),
     ]
+    if families != names:
+        places = ["" if math.isnan(order) else f"at {order:g}" for order in models["order"]]
+        own = [MISSING if a == b else a for a, b in zip(families, names, strict=True)]
+        columns.append((Column("Family", "text"), list(map(text_cell, own, places))))
     for name, accuracy in view.accuracy.items():
-        columns.append((Column(name, band="Accuracy (%)"), _accuracies(accuracy)))
+        columns.append(
+            (Column(name, band=f"{view.measure.capitalize()} (%)"), _accuracies(accuracy))
+        )
     for score in view.scores:
         rows = score.models.to_dict("records")
         rhos = [
@@ -44,4 +53,6 @@ def _verdict(row: Mapping[Hashable, Any]) -> Cell:
     small = f"p\N{NO-BREAK SPACE}{p_value(row['p_value'])}"
     if row["extrapolated"]:
         small += " extrapolated"
+    if row["reason"]:
+        small += f". {row['reason']}"
     return row["verdict"], row["verdict"], small, row["verdict"]

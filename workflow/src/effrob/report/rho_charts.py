@@ -44,13 +44,14 @@ def errors_chart(view: Comparison) -> Chart:
     x_axis = points_axis(title, np.concatenate(list(known.values())))
     x_axis = replace(x_axis, limits=(0, x_axis.limits[1]))
     panel = Panel("", x_axis, rows_axis(names), points, stems=True)
-    return Chart([panel], list(known), rows=3 * len(names))
+    caption = "Mean absolute error (MAE), in points. Shorter is better."
+    return Chart("Each fit's error", caption, [panel], list(known), rows=3 * len(names))
 
 
 def groups_chart(view: Comparison) -> Chart:
     """Each group's mean rho and its standard deviation, in a panel per fit."""
     keys = [key for key in view.styles if key in view.full.groups.index]
-    by_style = {style: list[int]() for style in view.rows_by_style()}
+    by_style = {style: list[int]() for style in view.rows_by_style}
     for row, key in enumerate(keys):
         by_style[view.styles[key]].append(row)
     series = []
@@ -74,14 +75,22 @@ def groups_chart(view: Comparison) -> Chart:
                 for style, rows in by_style.items()
             ]
         )
-    return _rho_chart(view, series, [group for group, _ in keys], "Groups")
+    panels, rows = _rho_panels(view, series, [group for group, _ in keys], "Groups")
+    return Chart(
+        "Mean ρ by group",
+        "The bars show how a group's models spread, not how well its mean is known.",
+        panels,
+        list(view.rows_by_style),
+        {"x-bar": "mean ± 1 standard deviation"},
+        rows=rows,
+    )
 
 
 def models_chart(view: Comparison) -> Chart:
     """Each model's rho and its interval, in a panel per fit, in the order of the last."""
     order = np.argsort(-view.full.models["rho"].to_numpy(float), kind="stable")
     height = -np.argsort(order).astype(float)
-    by_style = view.rows_by_style()
+    by_style = view.rows_by_style
 
     def points(score: Scores) -> list[Points]:
         rho, low, high = score.models[["rho", "rho_low", "rho_high"]].to_numpy(float).T
@@ -93,12 +102,23 @@ def models_chart(view: Comparison) -> Chart:
     names = view.full.models["model"].iloc[order].tolist()
     kind = "plane" if view.has_plane else "line"
     unnamed = f"{counted(len(names), 'model')}, by ρ over the {kind}"
-    return _rho_chart(view, [points(score) for score in view.scores], names, unnamed)
+    panels, rows = _rho_panels(view, [points(score) for score in view.scores], names, unnamed)
+    return Chart(
+        "ρ by model",
+        "An interval says how well ρ is measured. One that excludes zero is not a verdict, since "
+        "baseline models scatter around the fit too.",
+        panels,
+        list(by_style),
+        {"x-bar": "95% interval of ρ"},
+        {} if panels[0].y.labels else view.labels,
+        rows,
+    )
 
 
-def _rho_chart(
+def _rho_panels(
     view: Comparison, series: list[list[Points]], names: list[str], unnamed: str
-) -> Chart:
+) -> tuple[list[Panel], int]:
+    """A panel per fit, and their height in rows of text."""
     reach: list[Floats] = [
         values
         for panel in series
@@ -111,10 +131,10 @@ def _rho_chart(
     if named := len(names) * math.ceil(len(series) / PANELS_ACROSS) <= MAX_NAMED_ROWS:
         y_axis = rows_axis([shortened(name, MAX_LABEL) for name in names])
     else:
-        y_axis = Axis(unnamed, (-1.02 * len(names), 0.02 * len(names)), [], [])
+        y_axis = Axis(unnamed, (-1.02 * len(names), 0.02 * len(names)), [], [], "rows")
     zero = Line(np.zeros(2), np.array(y_axis.limits))
     panels = [
         Panel(shortened(score.title, MAX_LABEL), x_axis, y_axis, points, [zero])
         for score, points in zip(view.scores, series, strict=True)
     ]
-    return Chart(panels, list(view.rows_by_style()), len(names) if named else UNNAMED_HEIGHT)
+    return panels, len(names) if named else UNNAMED_HEIGHT

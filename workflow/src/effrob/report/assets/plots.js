@@ -1,162 +1,148 @@
 "use strict";
 
-// Turns the charts of report/chart.py into Plotly figures. It computes no statistic.
+// Puts the charts of chart.py on the page, and lets the reader explore them.
 
-const INK = "#1c2430";
-const GRID = "#e4e7ec";
-const CROWD = 150;
-const ROW_PIXELS = 19;
-const ELEVATION = (18 * Math.PI) / 180;
+const ROW_PIXELS = 18;
+const MIN_WIDTH = 200;
+const MAX_ZOOM = 200;
+const ELEVATION = 18;
 
-const PLOT_CONFIG = {
-  responsive: true,
-  displaylogo: false,
-  typesetMath: false,
-  scrollZoom: false,
-};
+/** What each plot last drew. It follows from the state, and is kept to find points quickly. */
+const drawings = new Map();
 
-/** Plotly reads a subset of HTML in its labels. */
-function escaped(text) {
-  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-}
-
-function baseLayout() {
-  return {
-    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: INK },
-    showlegend: false,
-    hovermode: "closest",
-    hoverlabel: { bgcolor: "#fff", bordercolor: "#8792a2", font: { color: INK }, align: "left" },
-  };
-}
-
-function axisLayout(axis) {
-  return {
-    title: { text: escaped(axis.title), standoff: 8, font: { size: 13 } },
-    type: "linear",
-    range: [...axis.limits],
-    tickmode: "array",
-    tickvals: axis.ticks,
-    ticktext: axis.labels.map(escaped),
-    tickangle: 0,
-    tickfont: { size: axis.names ? 11 : 12 },
-    gridcolor: GRID,
-    zeroline: false,
-    automargin: true,
-  };
-}
-
-/** Many segments as one broken line. */
-function segments(starts, ends) {
-  return starts.flatMap((start, index) => [start, ends[index], null]);
-}
-
-function stroke(x, y, line, more = {}) {
-  return { type: "scatter", mode: "lines", hoverinfo: "skip", x, y, line, ...more };
-}
-
-function hovering(series, describe) {
-  const text = series.hover.map((item) => (typeof item === "number" ? describe(item) : escaped(item)));
-  return { mode: "markers", name: escaped(series.style.label), hoverinfo: "text", hovertext: text };
-}
-
-function panelFigure(panel, isShown, describe) {
-  const crowded = panel.points.reduce((sum, points) => sum + points.x.length, 0) > CROWD;
-  const [band, bars, markers] = [[], [], []];
-  if (panel.band) {
-    const { x, low, high } = panel.band;
-    const fill = { fill: "tonexty", fillcolor: "rgba(28, 36, 48, 0.1)" };
-    band.push(stroke(x, low, { width: 0 }), stroke(x, high, { width: 0 }, fill));
-  }
-  const lines = panel.lines
-    .filter((line) => !line.style || isShown(line.style))
-    .map(({ x, y, style }) =>
-      stroke(x, y, { color: style?.colour ?? INK, dash: style ? "6px,4px" : "solid", width: 1.6 }),
-    );
-  for (const points of panel.points.filter(({ style }) => isShown(style))) {
-    const { x, y, style } = points;
-    const bar = (xs, ys, width, opacity) =>
-      bars.push(stroke(segments(...xs), segments(...ys), { color: style.colour, width }, { opacity }));
-    if (panel.stems) bar([x.map(() => 0), x], [y, y], 4, 1);
-    if (points.x_span) bar(points.x_span, [y, y], crowded ? 0.6 : 1.3, 0.55);
-    if (points.y_span) bar([x, x], points.y_span, crowded ? 0.6 : 1.3, 0.55);
-    const marker = {
-      symbol: style.shape,
-      size: crowded ? 4.5 : 7.5,
-      opacity: crowded ? 0.9 : 1,
-      color: style.hollow ? "#fff" : style.colour,
-      line: { color: style.colour, width: crowded ? 1.1 : 1.6 },
-    };
-    markers.push({ type: "scatter", x, y, marker, ...hovering(points, describe) });
-  }
-  const frame = { showline: true, linecolor: "#8792a2", ticks: "outside", ticklen: 4, tickcolor: "#8792a2" };
-  return {
-    data: [...band, ...bars, ...(crowded ? [...markers, ...lines] : [...lines, ...markers])],
-    layout: {
-      ...baseLayout(),
-      margin: { l: 10, r: 10, t: 8, b: 45 },
-      // On a touch screen a drag must scroll the page.
-      dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-      xaxis: { ...axisLayout(panel.x), ...frame },
-      yaxis: { ...axisLayout(panel.y), ...frame },
-    },
-    config: { ...PLOT_CONFIG, displayModeBar: false },
-  };
-}
-
-function sceneFigure(scene, isShown, describe, width) {
-  const crowded = scene.clouds.reduce((sum, cloud) => sum + cloud.x.length, 0) > CROWD;
-  const [x, y, z] = scene.outline;
-  const fan = x.slice(2).map((_, index) => index + 1);
-  const triangles = { i: fan.map(() => 0), j: fan, k: fan.map((corner) => corner + 1) };
-  const closed = (values) => [...values, values[0]];
-  const line3d = { type: "scatter3d", mode: "lines", hoverinfo: "skip" };
-  const data = [
-    { type: "mesh3d", x, y, z, ...triangles, color: "#7f93ad", opacity: 0.25, hoverinfo: "skip" },
-    { ...line3d, x: closed(x), y: closed(y), z: closed(z), line: { color: "#586373", width: 2 } },
-  ];
-  for (const cloud of scene.clouds.filter(({ style }) => isShown(style))) {
-    const { x, y, z, foot, style } = cloud;
-    const stems = { x: segments(x, x), y: segments(y, y), z: segments(z, foot) };
-    const marker = {
-      symbol: style.hollow ? `${style.shape}-open` : style.shape,
-      size: (crowded ? 2.5 : width < 500 ? 3.2 : 4.2) * (style.shape === "circle" ? 1.15 : 1),
-      color: style.colour,
-      line: { color: style.colour, width: style.hollow ? 2 : 0 },
-    };
-    data.push({ ...line3d, ...stems, line: { color: style.colour, width: crowded ? 1 : 3 } });
-    data.push({ type: "scatter3d", x, y, z, marker, ...hovering(cloud, describe) });
-  }
-  const azimuth = (scene.azimuth * Math.PI) / 180;
-  const distance = width < 500 ? 2.9 : 2.15;
-  const eye = {
-    x: distance * Math.cos(ELEVATION) * Math.cos(azimuth),
-    y: distance * Math.cos(ELEVATION) * Math.sin(azimuth),
-    z: distance * Math.sin(ELEVATION),
-  };
-  const wall = (axis) => ({
-    ...axisLayout(axis),
-    title: { text: escaped(axis.title), font: { size: width < 500 ? 11 : 13 } },
-    gridcolor: "#cfd5de",
-    showbackground: true,
-    backgroundcolor: "#f7f8fa",
-    showspikes: false,
-    tickfont: { size: width < 500 ? 10 : 12 },
+function drawLegend(legend, chart, look, toggle) {
+  const focused = [...legend.children].indexOf(document.activeElement);
+  const groups = chart.legend.map((style) => {
+    const button = element("button", "", sample(style), style.label);
+    button.ariaPressed = look.isShown(style);
+    button.addEventListener("click", () => toggle(style.label));
+    return button;
   });
-  return {
-    data,
-    layout: {
-      ...baseLayout(),
-      margin: { l: 0, r: 0, t: 0, b: 0 },
-      uirevision: scene.z.title,
-      scene: {
-        xaxis: wall(scene.x),
-        yaxis: wall(scene.y),
-        zaxis: wall(scene.z),
-        aspectmode: "manual",
-        aspectratio: { x: 1, y: 1, z: 0.85 },
-        camera: { eye, center: { x: 0, y: 0, z: -0.12 } },
-      },
-    },
-    config: { ...PLOT_CONFIG, modeBarButtons: [["zoom3d", "tableRotation", "resetCameraLastSave3d"]] },
+  const keys = Object.entries(chart.keys).map(([kind, meaning]) => element("span", "", sample(kind), meaning));
+  legend.replaceChildren(...groups, ...keys);
+  groups[focused]?.focus();
+}
+
+/** A figure's plots, one for each panel. A scene is its own only panel. */
+function plotsOf(figure, chart, store) {
+  const holder = figure.querySelector(".panels");
+  const panels = chart.panels ?? [chart];
+  while (holder.children.length < panels.length) {
+    const reset = element("button", "button reset", "Reset view");
+    const plot = element("div", chart.panels ? "plot" : "plot scene", element("div"), reset);
+    Object.assign(plot, { id: `plot-${figure.dataset.chart}-${holder.children.length}`, tabIndex: 0, role: "application" });
+    const actions = plotActions(plot, store);
+    listenToPlot(plot, actions);
+    reset.addEventListener("click", () => (actions.reset(), plot.focus()));
+    holder.append(element("div", "panel", element("h4"), plot));
+  }
+  return all(".plot", holder).map((plot, index) => [plot, panels[index]]);
+}
+
+/** `view` is the reader's zoom, as the limits of x and y, or a scene's camera. */
+function drawPlot(plot, chart, panel, view, look, scale) {
+  const width = Math.max(plot.clientWidth, MIN_WIDTH);
+  const title = chart.panels ? panel.title : "";
+  plot.previousSibling.textContent = title;
+  plot.ariaLabel = `${chart.title}. ${title}. N and P step through the points.`;
+  plot.querySelector(".reset").hidden = !view;
+  let drawing;
+  if (chart.panels) {
+    const height = chart.rows ? 50 + ROW_PIXELS * Math.max(chart.rows, 5) : clamp(0.85 * width, 280, 400);
+    const [x, y] = [panel.x, panel.y].map((axis, d) => (view ? zoomedAxis(axis, view[d], scale) : axis));
+    drawing = { ...drawPanel({ ...panel, x, y }, look, width, height), whole: [panel.x.limits, panel.y.limits] };
+  } else {
+    const camera = view ?? { azimuth: chart.azimuth, elevation: ELEVATION };
+    drawing = { ...drawScene(chart, look, width, clamp(0.85 * width, 280, 460), camera), camera };
+  }
+  drawings.set(plot.id, drawing);
+  plot.firstChild.replaceChildren(drawing.image);
+}
+
+function plotActions(plot, store) {
+  const { id } = plot;
+  const isScene = plot.matches(".scene");
+  const drawing = () => drawings.get(id);
+  const pointed = () => (store.state.pointed?.plot === id ? store.state.pointed.hover : null);
+  const pointedSpot = () => drawing().spots.find(({ hover }) => hover === pointed());
+  const pointAt = (spot) => store.update({ pointed: spot ? { plot: id, hover: spot.hover } : null, box: null });
+  const show = (view) => store.update({ views: { ...store.state.views, [id]: view }, box: null });
+  const turn = (dx, dy) => {
+    const { azimuth, elevation } = drawing().camera;
+    show({ azimuth: azimuth - dx, elevation: clamp(elevation + dy, 0, 70) });
   };
+  const zoomTo = (limits) => {
+    const shares = limits.map(([low, high], d) => (high - low) / (drawing().whole[d][1] - drawing().whole[d][0]));
+    if (Math.min(...shares) > 1 / MAX_ZOOM) show(Math.min(...shares) > 0.999 ? undefined : limits);
+  };
+  const step = (by) => {
+    const spots = drawing().spots.toSorted((a, b) => a.at[0] - b.at[0]);
+    const index = spots.indexOf(pointedSpot());
+    pointAt(spots.at((index < 0 ? Math.min(by, 0) : index + by) % spots.length));
+  };
+  return {
+    step,
+    point([x, y], reach) {
+      const distance = ({ at }) => Math.hypot(at[0] - x, at[1] - y);
+      const near = drawing().spots.filter((spot) => distance(spot) <= reach);
+      pointAt(near.sort((a, b) => distance(a) - distance(b))[0]);
+    },
+    leave: () => (pointed() !== null || store.state.box) && pointAt(null),
+    drag(from, to, [dx, dy]) {
+      pointAt(null);
+      if (isScene) turn(dx / 2, dy / 2);
+      else store.update({ box: { plot: id, from, to } });
+    },
+    drop(from, to) {
+      pointAt(null);
+      if (isScene) return;
+      const [start, end] = [from, to].map(drawing().toData);
+      // A drag along one axis leaves the other as it is.
+      const isFlat = (d) => Math.abs(to[d] - from[d]) < 2 * DRAG_PIXELS;
+      zoomTo(drawing().limits.map((now, d) => (isFlat(d) ? now : [start[d], end[d]].sort((a, b) => a - b))));
+    },
+    nudge: (dx, dy) => (isScene ? turn(10 * dx, 5 * dy) : step(dx + dy)),
+    zoom(factor) {
+      if (isScene) return;
+      const { limits, toData } = drawing();
+      const centre = pointedSpot() ? toData(pointedSpot().at) : limits.map(([low, high]) => (low + high) / 2);
+      zoomTo(limits.map((ends, d) => ends.map((end) => centre[d] + factor * (end - centre[d]))));
+    },
+    reset: () => (pointAt(null), show(undefined)),
+  };
+}
+
+/** Lay an element of the body over a box in a plot, given in that plot's pixels. */
+function layOver(overlay, plot, [x, y], [width, height] = []) {
+  const { left, top } = document.getElementById(plot).getBoundingClientRect();
+  Object.assign(overlay.style, { left: `${scrollX + left + x}px`, top: `${scrollY + top + y}px` });
+  if (width !== undefined) Object.assign(overlay.style, { width: `${width}px`, height: `${height}px` });
+}
+
+function drawBox(box) {
+  const overlay = document.getElementById("zoom-box");
+  overlay.hidden = !box;
+  if (!box) return;
+  const { plot, from, to } = box;
+  layOver(overlay, plot, from.map((value, d) => Math.min(value, to[d])), from.map((value, d) => Math.abs(to[d] - value)));
+}
+
+/** The label of the point under the pointer, wholly inside the window. */
+function drawTip(pointed, describe) {
+  const [tip, ring] = all("#tip, #tip-ring");
+  const spot = pointed && drawings.get(pointed.plot).spots.find(({ hover }) => hover === pointed.hover);
+  tip.hidden = ring.hidden = !spot;
+  if (!spot) return;
+  tip.replaceChildren(...describe(spot.hover).map((line) => element("div", "", line)));
+  layOver(ring, pointed.plot, spot.at);
+  const { left, top } = document.getElementById(pointed.plot).getBoundingClientRect();
+  const [x, y] = [left + spot.at[0], top + spot.at[1]];
+  const { clientWidth, clientHeight } = document.documentElement;
+  const { offsetWidth: width, offsetHeight: height } = tip;
+  const below = y + 14 + height < clientHeight - 4;
+  const corner = [
+    clamp(x + 12, 4, clientWidth - width - 4) - left,
+    clamp(below ? y + 14 : y - 14 - height, 4, clientHeight - height - 4) - top,
+  ];
+  layOver(tip, pointed.plot, corner);
 }

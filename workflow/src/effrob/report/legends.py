@@ -1,0 +1,86 @@
+"""How markers and lines look in the paper's figures, and the legend that explains them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from effrob.report.chart import GREY, INK, Chart, Scene, Style
+from effrob.report.fonts import drawable
+from effrob.report.wording import shortened
+
+LINE_INCHES = 0.135
+"""The height of a row of text."""
+MARKERS = {
+    "circle": ("o", 1.0),
+    "square": ("s", 0.88),
+    "diamond": ("D", 0.85),
+    "triangle": ("^", 1.1),
+    "cross": ("P", 1.15),
+}
+"""Each with the size that makes it look as large as the others."""
+STROKES: dict[str, dict[str, Any]] = {
+    "fit": {"color": INK, "lw": 0.9},
+    "own": {"color": GREY, "lw": 0.9, "ls": "--"},
+    "curve": {"color": GREY, "lw": 1.0},
+    "diagonal": {"color": INK, "lw": 0.8, "ls": ":"},
+}
+BAND: dict[str, Any] = {"facecolor": "#7f93ad", "alpha": 0.25, "linewidth": 0}
+
+
+def marker(style: Style, crowded: bool = False) -> dict[str, Any]:
+    symbol, size = MARKERS[style.shape]
+    return {
+        "linestyle": "",
+        "marker": symbol,
+        "markersize": size * (2.1 if crowded else 4.0),
+        "markeredgewidth": 0.5 if crowded else 0.8,
+        "markeredgecolor": style.colour,
+        "markerfacecolor": "white" if style.hollow else style.colour,
+        "alpha": 0.85 if crowded else 1,
+    }
+
+
+def add_legend(figure: Figure, content: Chart | Scene) -> float:
+    """Make the figure taller by a legend at its foot. Returns the share that this takes."""
+    handles = [Line2D([], [], **marker(style)) for style in content.legend]
+    labels = [shortened(style.label, 44) for style in content.legend]
+    labels = [drawable(label) for label in (*labels, *content.keys.values())]
+    width, height = figure.get_size_inches()
+    rows = next(
+        (rows for rows in range(1, len(labels)) if _inches(labels, rows) <= width), len(labels)
+    )
+    inches = 0.1 + LINE_INCHES * rows
+    figure.set_size_inches(width, height + inches)
+    figure.legend(
+        [*handles, *map(_key, content.keys)],
+        labels,
+        loc="outside lower center",
+        ncols=math.ceil(len(labels) / rows),
+        frameon=False,
+        handlelength=1.6,
+        handletextpad=0.4,
+        columnspacing=1.2,
+        labelspacing=0.25,
+    )
+    return float(inches / (height + inches))
+
+
+def _inches(labels: list[str], rows: int) -> float:
+    """Roughly the legend's width. matplotlib fills its columns evenly, in order."""
+    columns = np.array_split([len(label) for label in labels], math.ceil(len(labels) / rows))
+    return float(sum(0.36 + 0.052 * column.max() for column in columns))
+
+
+def _key(kind: str) -> Artist:
+    if kind == "band":
+        return Patch(**BAND)
+    if kind == "bar":
+        return Line2D([], [], color=GREY, ls="", marker="|", markersize=7, markeredgewidth=0.7)
+    if kind == "x-bar":
+        return Line2D([], [], color=GREY, lw=0.7)
+    return Line2D([], [], **STROKES[kind])

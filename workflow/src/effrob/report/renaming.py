@@ -1,0 +1,74 @@
+"""A result under its display names, so that whatever words it needs no care for them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from effrob.analysis.results import StudyResult
+
+
+def displayed(result: StudyResult) -> StudyResult:
+    """Warnings and notes keep the given names, since they speak of the config and the files."""
+    display, spec = result.display, result.spec
+    models, groups, testsets = display.model_names, display.group_names, display.testset_names
+    if not (models or groups or testsets):
+        return result
+
+    def testset(name: str) -> str:
+        return testsets.get(name, name)
+
+    def group(name: str) -> str:
+        return groups.get(name, name)
+
+    fits = {"+".join(ids): "+".join(map(testset, ids)) for ids in spec.id_choices()}
+    by_column = {
+        **dict.fromkeys(["model", "family"], models),
+        **dict.fromkeys(["group", "against"], groups),
+        **dict.fromkeys(["ood", "testset"], testsets),
+        "id": fits,
+    }
+    weights = {
+        f"w_{name}{end}": f"w_{testset(name)}{end}"
+        for name in spec.id
+        for end in ("", "_low", "_high")
+    }
+
+    def renamed(frame: pd.DataFrame) -> pd.DataFrame:
+        columns = {
+            column: _replaced(frame[column], names)
+            for column, names in by_column.items()
+            if names and column in frame
+        }
+        return frame.assign(**columns).rename(columns=weights)
+
+    floors = {testset(name): floor for name, floor in spec.floors().items()}
+    return replace(
+        result,
+        spec=spec.model_copy(
+            update={
+                "id": [*map(testset, spec.id)],
+                "ood": [*map(testset, spec.ood)],
+                "baseline": [*map(group, spec.baseline)],
+                "contrasts": [tuple(map(group, pair)) for pair in spec.contrasts],
+                "min_accuracy": floors,
+            }
+        ),
+        accuracy=renamed(result.accuracy),
+        fits=renamed(result.fits),
+        robustness=renamed(result.robustness),
+        contrasts=renamed(result.contrasts),
+        tables={name: renamed(table) for name, table in result.tables.items()},
+        baselines={
+            (testset(ood), fits[name]): replace(fit, id=tuple(map(testset, fit.id)))
+            for (ood, name), fit in result.baselines.items()
+        },
+        group_lines={
+            (testset(ood), testset(name), group(own)): fit
+            for (ood, name, own), fit in result.group_lines.items()
+        },
+    )
+
+
+def _replaced(column: "pd.Series[str]", names: Mapping[str, str]) -> "pd.Series[str]":
+    return column.map({name: names.get(name, name) for name in column.unique()})
