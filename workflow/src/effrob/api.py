@@ -8,9 +8,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 from pydantic import ValidationError
@@ -23,8 +23,13 @@ from effrob.analysis.saved import read_fit, write_fit
 from effrob.analysis.study import analyse_study
 from effrob.report import answer
 from effrob.spec import paths
+from effrob.spec.display import DisplaySpec
 from effrob.spec.errors import EffrobError, nearest
 from effrob.spec.studies import DEFAULT_MARGIN, Metric, ScaleName, StudySpec, Unit
+from effrob.spec.validation import complaints
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 __all__ = ["EffrobError", "StudyResult", "fit", "open_study", "predictions", "save_fit", "write"]
 
@@ -49,6 +54,12 @@ class StudyResult(findings.StudyResult):
     def _repr_html_(self) -> str:
         return answer.as_html(self)
 
+    def figure(self, kind: str, ood: str | None = None) -> "Figure":
+        """One of the report's figures, to restyle and save. `ood` is by default the first set."""
+        from effrob.report.gallery import figure  # matplotlib is slow to import
+
+        return figure(self, kind, ood)
+
 
 def fit(
     table: pd.DataFrame | File | Sequence[File],
@@ -72,12 +83,14 @@ def fit(
     resamples: int = 1000,
     seed: int = 0,
     name: str = "study",
+    display: Mapping[str, Any] | None = None,
 ) -> StudyResult:
     """Fit the baselines and score every model of a DataFrame, a file or several files.
 
     With `saved`, the path of a fit.json, score against that in place of fitting `baseline`; `id`
     and `ood` then default to the saved ones. `contrasts` are pairs of a group and what it is set
     against. `group_rules` and `family_rules` are pairs of a name and its models' name patterns.
+    `display` has the keys of a config's `display`, as in `{"labels": "*clip*", "diagonal": True}`.
     The other arguments are the keys of a study and of its tables. Bad input raises `EffrobError`.
     """
     frame = None
@@ -112,7 +125,11 @@ def fit(
         spec = StudySpec.model_validate(settings)
     except ValidationError as error:
         raise EffrobError(_first_complaint(error)) from None
-    return StudyResult._of(analyse_study(name, spec, {}, {}, frame=frame))
+    looks = _display(display or {})
+    result = analyse_study(name, spec, {}, {}, frame=frame)
+    models = [*result.robustness["model"].unique(), *(model for _, model, _ in result.left_out)]
+    looks.check(models, list(result.robustness["group"].unique()), [*spec.id, *spec.ood])
+    return StudyResult._of(replace(result, display=looks))
 
 
 def open_study(name: File, results: File = paths.RESULTS) -> StudyResult:
@@ -140,7 +157,7 @@ def save_fit(result: findings.StudyResult, path: File) -> None:
 
 def write(result: findings.StudyResult, out: File) -> Path:
     """Write the tables, the saved fit and the report into a folder. Returns the report's path."""
-    from effrob.report.study_report import write_report  # matplotlib and Plotly are slow to import
+    from effrob.report.study_report import write_report  # matplotlib is slow to import
 
     write_tables(result, Path(out))
     write_report(result, Path(out), provenance=None)
@@ -154,6 +171,13 @@ def predictions(model: str, testset: str, results: File = "results") -> pd.DataF
     `rank`, the label's place among the model's scores from 1, where that is known.
     """
     return read_per_image(model, testset, Path(results))
+
+
+def _display(settings: Mapping[str, Any]) -> DisplaySpec:
+    try:
+        return DisplaySpec.model_validate(settings)
+    except ValidationError as error:
+        raise EffrobError("\n".join(complaints(error, DisplaySpec, "display"))) from None
 
 
 def _first_complaint(error: ValidationError) -> str:

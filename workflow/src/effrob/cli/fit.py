@@ -1,15 +1,21 @@
 """`effrob fit`: a study's outputs from tables of accuracies."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from effrob.spec.display import SHAPES
 from effrob.spec.errors import EffrobError
 from effrob.spec.studies import DEFAULT_MARGIN, Metric, ScaleName, Unit
 
 Repeated = list[str] | None
+LOOKS = "Figures and pages"
+
+
+def _look(form: str, meaning: str, *flags: str) -> Any:
+    return Option(*flags, metavar=form, help=f"{meaning} Repeats.", rich_help_panel=LOOKS)
 
 
 def fit(
@@ -84,6 +90,22 @@ def fit(
     unit: Annotated[Unit | None, Option(help="The unit, if the values leave it open.")] = None,
     resamples: Annotated[int, Option(help="Bootstrap resamples.")] = 1000,
     seed: Annotated[int, Option(help="Seeds the bootstrap.")] = 0,
+    model_name: Annotated[
+        Repeated, _look("MODEL=TEXT", "Show a model as TEXT. If its name has =, use 'A=1 = TEXT'.")
+    ] = None,
+    group_name: Annotated[Repeated, _look("GROUP=TEXT", "Show a group as TEXT.")] = None,
+    testset_name: Annotated[Repeated, _look("SET=TEXT", "Show a test set as TEXT.")] = None,
+    colour: Annotated[
+        Repeated, _look("GROUP=COLOUR", "A CSS colour name, or #rrggbb.", "--colour", "--color")
+    ] = None,
+    shape: Annotated[Repeated, _look("GROUP=SHAPE", f"One of {', '.join(SHAPES)}.")] = None,
+    label: Annotated[Repeated, _look("PATTERN", "Label these models' points.")] = None,
+    diagonal: Annotated[
+        bool, Option("--diagonal", help="Draw y = x.", rich_help_panel=LOOKS)
+    ] = False,
+    curves: Annotated[
+        bool, Option(help="Join a family that has an order.", rich_help_panel=LOOKS)
+    ] = True,
 ) -> None:
     """Fit baselines to a table of accuracies, judge every model, and write the report."""
     from effrob import api
@@ -117,6 +139,16 @@ def fit(
         resamples=resamples,
         seed=seed,
         name=out.resolve().name,
+        display={
+            "model_names": dict(_pairs("--model-name", "MODEL=TEXT", model_name)),
+            "group_names": dict(_pairs("--group-name", "GROUP=TEXT", group_name)),
+            "testset_names": dict(_pairs("--testset-name", "SET=TEXT", testset_name)),
+            "colours": dict(_pairs("--colour", "GROUP=COLOUR", colour)),
+            "shapes": dict(_pairs("--shape", "GROUP=SHAPE", shape)),
+            "labels": label or [],
+            "diagonal": diagonal,
+            "curves": curves,
+        },
     )
     report = api.write(result, out)
 
@@ -129,7 +161,8 @@ def fit(
 def _pairs(flag: str, form: str, values: Repeated, mark: str = "=") -> list[tuple[str, str]]:
     pairs = []
     for value in values or []:
-        left, _, right = (part.strip() for part in value.partition(mark))
+        between = f" {mark} " if f" {mark} " in value else mark  # so that a name can hold the mark
+        left, _, right = (part.strip() for part in value.partition(between))
         if not (left and right):
             raise EffrobError(f"{flag} takes {form}, not '{value}'.")
         pairs.append((left, right))

@@ -1,6 +1,7 @@
 """From shards to the accuracy table and to each study's outputs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -104,6 +105,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
         lineages=lineages_of(plan.models[model] for model in study.models),
     )
     out = paths.study_folder(name, root)
+    result = replace(result, display=plan.display)
     write_tables(result, out)
     pairs = {m: {t: scores[m, t].provenance for t in testsets} for m in study.models}
     write_report(result, out, StudyProvenance(testsets=testsets, pairs=pairs))
