@@ -15,7 +15,7 @@ from support.report import accuracies, study, with_path
 
 NAMES = {
     "model_names": {"robust": "Ours & co"},
-    "group_names": {"a": "b", "b": "Group α"},
+    "group_names": {"a": "b", "b": "Group λ"},
     "testset_names": {"A": "Set+A", "shift": "Set S"},
 }
 
@@ -54,7 +54,7 @@ def test_display_names_change_the_words_of_a_report_and_no_csv_file(tmp_path):
     api.write(study(display=NAMES), tmp_path / "named")
     frame = accuracies().rename(columns=NAMES["testset_names"])
     frame = frame.replace({"model": NAMES["model_names"], "group": NAMES["group_names"]})
-    typed = study(frame, id=["Set+A", "B"], ood=["Set S"], baseline=["b", "Group α", "mix"])
+    typed = study(frame, id=["Set+A", "B"], ood=["Set S"], baseline=["b", "Group λ", "mix"])
     api.write(typed, tmp_path / "typed")
     for file in (tmp_path / "plain").rglob("*.csv"):
         named = tmp_path / "named" / file.relative_to(tmp_path / "plain")
@@ -64,7 +64,7 @@ def test_display_names_change_the_words_of_a_report_and_no_csv_file(tmp_path):
         assert named.read_bytes() == expected.read_bytes()
     assert r"Set S & Ours \& co" in (tmp_path / "named/tables/held_out.tex").read_text("utf-8")
     page = (tmp_path / "named/report.html").read_text("utf-8")
-    assert "Group α lies" in page
+    assert "Group λ lies" in page
     assert "under the Set+A line" in page
     assert (tmp_path / "named/figures/lines-shift.pdf").exists()
 
@@ -75,7 +75,7 @@ def test_a_figure_has_the_names_styles_and_labels_that_were_asked_for(kind):
     display = NAMES | {"colours": {"b": "Teal"}, "shapes": {"b": "triangle"}, "labels": "ROB*"}
     result = study(display=display)
     axes = result.figure(kind, ood="shift").axes[0]
-    [points] = [line for line in axes.lines if line.get_label() == "Group α"]
+    [points] = [line for line in axes.lines if line.get_label() == "Group λ"]
     assert (points.get_markerfacecolor(), points.get_marker()) == ("#008080", "^")
     assert axes.get_xlabel().startswith("Set+A")
     [label] = axes.texts
@@ -139,11 +139,11 @@ def test_the_flags_of_fit_are_the_settings(tmp_path):
     frame.to_csv(tmp_path / "table.csv", index=False)
     arguments = ["fit", tmp_path / "table.csv", "--out", tmp_path / "out", "--resamples", "100"]
     arguments += ["--id", "A", "--ood", "shift", "--baseline", "a", "--diagonal", "--no-curves"]
-    arguments += ["--model-name", "w:alpha=1 = α = 1", "--group-name", "a=x=y", "--label", "w*"]
+    arguments += ["--model-name", "w:alpha=1 = λ = 1", "--group-name", "a=x=y", "--label", "w*"]
     arguments += ["--testset-name", "A=Set A", "--color", "a=red", "--shape", "a=cross"]
     assert CliRunner().invoke(app, list(map(str, arguments))).exit_code == 0
     assert api.open_study(str(tmp_path / "out")).display == DisplaySpec(
-        model_names={"w:alpha=1": "α = 1"},
+        model_names={"w:alpha=1": "λ = 1"},
         group_names={"a": "x=y"},
         testset_names={"A": "Set A"},
         colours={"a": "#ff0000"},

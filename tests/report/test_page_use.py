@@ -206,7 +206,7 @@ def test_a_page_that_is_mailed_alone_gives_the_studys_files(desktop, written, tm
 
 
 def contrast(page, selector):
-    """WCAG's ratio between an element's background and its boldest pixel, as the screen has them."""
+    """WCAG's ratio between an element's background and its boldest pixel, on the screen."""
     picture = Image.open(io.BytesIO(page.locator(selector).first.screenshot()))
     light = (np.asarray(picture.convert("RGB")) / 255) ** 2.2 @ [0.2126, 0.7152, 0.0722]
     assert np.median(light) < 0.05, f"{selector} is not on a dark ground"

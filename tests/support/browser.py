@@ -74,7 +74,8 @@ def models_in(page, plot):
           const { left, top } = plot.getBoundingClientRect();
           const name = (row) => store.state.content.grid.rows[row][0][0];
           const { spots } = drawings.get(plot.id);
-          return Object.fromEntries(spots.map((s) => [name(s.hover), [left + s.at[0], top + s.at[1]]]));
+          const place = ([x, y]) => [left + x, top + y];
+          return Object.fromEntries(spots.map((s) => [name(s.hover), place(s.at)]));
         }""",
     )
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from effrob.planning.looks import plan_display
 from effrob.planning.members import doubtful_groups
 from effrob.planning.planner import check_pairs, index_testsets, needed_pairs, resolve_entries
 from effrob.spec import paths
@@ -23,6 +24,7 @@ class Checked:
 def check_config(config: Config, problems: Problems) -> Checked:
     memo = FileMemo(paths.FILE_DIGESTS)
     models, studies = resolve_entries(config, memo, problems)
+    plan_display(config, models, studies, problems)
     pairs = needed_pairs(config, models, studies)
     present = {name for name, spec in config.testsets.items() if spec.path.expanduser().exists()}
     testsets = index_testsets(config, present, memo, problems)

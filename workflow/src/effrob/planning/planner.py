@@ -12,6 +12,7 @@ from effrob.planning import imported
 from effrob.planning.common_classes import common_classes
 from effrob.planning.editions import plan_editions
 from effrob.planning.image_sets import ImageSets
+from effrob.planning.looks import plan_display
 from effrob.planning.members import plan_studies
 from effrob.planning.packs import Machine, with_packs
 from effrob.planning.pixel_caches import plan_pixel_caches
@@ -38,6 +39,7 @@ def make_plan(
     problems = problems or Problems()
     memo = FileMemo(paths.FILE_DIGESTS)
     models, studies = resolve_entries(config, memo, problems)
+    display = plan_display(config, models, studies, problems)
     problems.raise_any()  # before the slow part, which reads every image once
     names = needed_pairs(config, models, studies)
     testsets = index_testsets(config, {testset for _, testset in names}, memo, problems)
@@ -56,7 +58,7 @@ def make_plan(
         run=uuid.uuid4().hex[:12],
         inference=config.inference,
         resources=config.resources,
-        display=config.display.with_styles(_groups_in_order(models, studies)),
+        display=display,
         testsets=testsets,
         models={name: models[name] for name, _ in names},
         studies=studies,
@@ -164,11 +166,6 @@ def _with_shards(fingerprints: Fingerprints) -> tuple[list[Pair], dict[str, str]
             contents[str(shard)] = digests[found]
         pairs.append(Pair(model, testset, fingerprint, str(shard), done=bool(sound)))
     return pairs, contents, tuple(sorted(file for file in candidates if file not in digests))
-
-
-def _groups_in_order(models: Mapping[str, Model], studies: Mapping[str, PlannedStudy]) -> list[str]:
-    fitted = [group for study in studies.values() for group in study.spec.baseline]
-    return [*fitted, *sorted({model.group for model in models.values()})]
 
 
 def _missing_downloads(models: Iterable[Model]) -> dict[str, str]:
