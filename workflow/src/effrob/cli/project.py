@@ -36,7 +36,8 @@ def check(
 
     problems = Problems()
     checked = check_config(load_config(configfile, problems=problems), problems)
-    for name, testset in checked.testsets.items():
+    trainsets = {f"{name} (training)": each for name, each in checked.trainsets.items()}
+    for name, testset in (trainsets | checked.testsets).items():
         counts = {c.name: n for c, n in zip(testset.classes, testset.counts, strict=False) if n}
         if counts:
             print(
@@ -58,7 +59,8 @@ def check(
         if unfetched := check_weights(checked, problems):
             print(f"Not loaded, as the run has yet to download them: {some(unfetched)}")
     problems.raise_any()
-    print(f"{len(checked.pairs):,} pairs. No problem found.")
+    verdict = "No error, but see the warnings above." if checked.warnings else "No problem found."
+    print(f"{len(checked.pairs):,} pairs. {verdict}")
 
 
 def status(configfile: ConfigFile = paths.CONFIG) -> None:

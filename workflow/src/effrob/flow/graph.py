@@ -139,7 +139,8 @@ class Flow:
     def indexes(self, wildcards: Wildcards) -> list[str]:
         study = self._edition(wildcards).study
         names = self.plan.testsets if study is None else self.plan.studies[study].testsets
-        return self._inputs([self.plan.testsets[name].index for name in names])
+        sets = [*(self.plan.testsets[name] for name in names), *self.plan.trainsets.values()]
+        return self._inputs([each.index for each in sets])
 
     def _inputs(self, files: list[Any]) -> list[str]:
         """Their names say what they hold, so their times mean nothing."""

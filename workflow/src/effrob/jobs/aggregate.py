@@ -18,6 +18,7 @@ from effrob.jobs.per_class import write_per_class
 from effrob.jobs.scores import Score, View, score_pairs
 from effrob.jobs.shard_warnings import Scores, cautions, refuse_mixed_models
 from effrob.planning.common_classes import DROPPED, common_classes
+from effrob.planning.leaks import leak_warnings
 from effrob.planning.members import doubtful_groups, lineages_of
 from effrob.report.answer import summary
 from effrob.report.index_page import write_index
@@ -48,10 +49,11 @@ def write_accuracy(plan: Plan, root: Path, notes: Sequence[str] = ()) -> None:
     write_csv(frame, root / "accuracy.csv")
     with atomic(root / "accuracy.parquet") as scratch:
         frame.to_parquet(scratch, index=False)
-    write_per_class(
-        {name: _counted(plan.testsets[name]) for name in frame["testset"].unique()}, scores, root
-    )
-    warnings = [*notes, *cautions(plan, scores)]
+    tested = set(frame["testset"])
+    testsets = {name: _counted(each) for name, each in plan.testsets.items() if name in tested}
+    write_per_class(testsets, scores, root)
+    leaks = leak_warnings(plan.trainsets, testsets, plan.studies.values())
+    warnings = [*notes, *leaks, *cautions(plan, scores)]
     write_text(root / "warnings.txt", "".join(f"warning: {line}\n" for line in warnings))
     reports = {name: paths.study_folder(name, Path()) / "report.html" for name in plan.studies}
     write_index(root, frame, reports, warnings)
@@ -100,7 +102,12 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
             ood: {testset: scored(testset, view, c.names) for testset, view in c.views.items()}
             for ood, c in common.items()
         },
-        notes=[*notes, *doubtful_groups(study.spec, groups), *cautions(plan, scores)],
+        notes=[
+            *notes,
+            *leak_warnings(plan.trainsets, testsets, [study]),
+            *doubtful_groups(study.spec, groups),
+            *cautions(plan, scores),
+        ],
         weights={model: score.provenance.weights.digest for (model, _), score in scores.items()},
         lineages=lineages_of(plan.models[model] for model in study.models),
     )

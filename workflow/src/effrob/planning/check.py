@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from effrob.planning.leaks import leak_warnings
 from effrob.planning.looks import plan_display
 from effrob.planning.members import doubtful_groups
-from effrob.planning.planner import check_pairs, index_testsets, needed_pairs, resolve_entries
+from effrob.planning.planner import check_pairs, index_sets, needed_pairs, resolve_entries
 from effrob.spec import paths
 from effrob.spec.config import Config
 from effrob.spec.errors import Problems, some
@@ -15,6 +16,7 @@ from effrob.spec.testsets import TestSet
 
 @dataclass(frozen=True)
 class Checked:
+    trainsets: dict[str, TestSet]
     testsets: dict[str, TestSet]
     models: dict[str, Model]
     pairs: list[tuple[str, str]]
@@ -26,29 +28,30 @@ def check_config(config: Config, problems: Problems) -> Checked:
     models, studies = resolve_entries(config, memo, problems)
     plan_display(config, models, studies, problems)
     pairs = needed_pairs(config, models, studies)
-    present = {name for name, spec in config.testsets.items() if spec.path.expanduser().exists()}
-    testsets = index_testsets(config, present, memo, problems)
+    trainsets, testsets = index_sets(config, config.testsets, memo, problems)
     check_pairs(pairs, models, testsets, studies, problems)
     warnings = [
         f"studies.{name}: {warning}"
         for name, study in studies.items()
         for warning in doubtful_groups(study.spec, {m: models[m].group for m in study.models})
     ]
+    warnings += leak_warnings(trainsets, testsets, studies.values())
     used_models, used_testsets = {m for m, _ in pairs}, {t for _, t in pairs}
     unused = [t for t in testsets if t not in used_testsets]
     unused += [m for m in models if m not in used_models]
     if unused and not problems.messages:
         warnings.append(f"Not evaluated, since no study takes them: {some(unused, 20)}.")
-    return Checked(testsets, models, pairs, warnings)
+    return Checked(trainsets, testsets, models, pairs, warnings)
 
 
 def check_images(checked: Checked, problems: Problems) -> None:
     from effrob.data.verify import decode_problems
 
-    for name, testset in checked.testsets.items():
-        with problems.collect(f"testsets.{name}"):
-            for message in decode_problems(testset) if testset.counts else []:
-                problems.add(f"testsets.{name}: {message}")
+    for section, sets in (("trainsets", checked.trainsets), ("testsets", checked.testsets)):
+        for name, each in sets.items():
+            with problems.collect(f"{section}.{name}"):
+                for message in decode_problems(each) if each.counts and each.spec.images else []:
+                    problems.add(f"{section}.{name}: {message}")
 
 
 def check_predictions(checked: Checked, problems: Problems) -> None:

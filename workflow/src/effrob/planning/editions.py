@@ -21,6 +21,7 @@ def list_inputs(plan: Plan, study: str | None) -> dict[str, Any]:
         "pairs": [(pair.model, pair.testset, pair.fingerprint) for pair in pairs],
         "models": {name: (m.group, m.family, m.order) for name, m in models.items()},
         "testsets": {name: (t.citation, t.notes) for name, t in testsets.items()},
+        "trainsets": {name: trainset.digest for name, trainset in plan.trainsets.items()},
     }
     if study is None:
         return inputs | {"studies": list(plan.studies)}

@@ -64,12 +64,7 @@ class ImageSets:
 
     def _unwanted(self, spec: TestSetSpec) -> list[Others]:
         """A name in `without` stands for every other entry that has it, taken whole."""
-        entries = {
-            (section, name): other
-            for section in ("trainsets", "testsets")
-            for name, other in getattr(self._config, section).items()
-            if other is not spec and (section == "trainsets" or type(other) is TestSetSpec)
-        }
+        entries = [entry[:2] for entry in self._config.image_sets() if entry[2] is not spec]
         names = {name for _, name in entries}
         for name in spec.without:
             if name not in names:

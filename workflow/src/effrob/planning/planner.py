@@ -1,7 +1,7 @@
 """From a config and what is on disk to the work that remains."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from effrob.data.prompts import refuse_unknown_words
@@ -42,7 +42,7 @@ def make_plan(
     display = plan_display(config, models, studies, problems)
     problems.raise_any()  # before the slow part, which reads every image once
     names = needed_pairs(config, models, studies)
-    testsets = index_testsets(config, {testset for _, testset in names}, memo, problems)
+    trainsets, testsets = index_sets(config, {testset for _, testset in names}, memo, problems)
     check_pairs(names, models, testsets, studies, problems)
     problems.raise_any()
 
@@ -60,6 +60,7 @@ def make_plan(
         resources=config.resources,
         display=display,
         testsets=testsets,
+        trainsets=trainsets,
         models={name: models[name] for name, _ in names},
         studies=studies,
         pairs=tuple(pairs),
@@ -77,8 +78,8 @@ def resolve_entries(
     config: Config, memo: FileMemo, problems: Problems
 ) -> tuple[dict[str, Model], dict[str, PlannedStudy]]:
     """Check every name and path, and expand the models."""
-    for name, spec in config.testsets.items():
-        with problems.collect(f"testsets.{name}.path"):
+    for section, name, spec in config.image_sets():
+        with problems.collect(f"{section}.{name}.path"):
             require(spec.path.expanduser())
     models = {m.name: m for m in resolve_models(config.models, paths.MODELS, memo, problems)}
     if not config.written("studies"):
@@ -99,15 +100,21 @@ def needed_pairs(
     return [pair for pair in every if pair in wanted] if config.written("studies") else every
 
 
-def index_testsets(
-    config: Config, names: set[str], memo: FileMemo, problems: Problems
-) -> dict[str, TestSet]:
-    sets, testsets = ImageSets(config, memo), {}
-    for name in filter(names.__contains__, config.testsets):
-        with problems.collect(f"testsets.{name}"):
-            testsets[name] = sets.testset(name)
+def index_sets(
+    config: Config, tested: Collection[str], memo: FileMemo, problems: Problems
+) -> tuple[dict[str, TestSet], dict[str, TestSet]]:
+    """Every training set, and the test sets named. `resolve_entries` reports missing paths."""
+    sets, trainsets, testsets = ImageSets(config, memo), {}, {}
+    for section, name, spec in config.image_sets():
+        with problems.collect(f"{section}.{name}"):
+            if not spec.path.expanduser().exists():
+                continue
+            if section == "trainsets":
+                trainsets[name] = sets.trainset(name)
+            if name in tested and spec is config.testsets[name]:
+                testsets[name] = sets.testset(name)
     memo.save()
-    return testsets
+    return trainsets, testsets
 
 
 def check_pairs(

@@ -48,6 +48,13 @@ class Config(Frozen):
         """A section's entries as typed, invalid ones included."""
         return self._written[section] if self._written else dict(getattr(self, section))
 
+    def image_sets(self) -> list[tuple[str, str, TestSetSpec]]:
+        """Each set's section, name and entry. One with `holdout` stands where it was written."""
+        return [
+            *(("trainsets", name, spec) for name, spec in self.trainsets.items()),
+            *(("testsets", n, s) for n, s in self.testsets.items() if type(s) is TestSetSpec),
+        ]
+
 
 def load_config(
     files: Path | Sequence[Path] = paths.CONFIG,

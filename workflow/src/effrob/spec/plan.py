@@ -73,6 +73,8 @@ class Plan(Frozen):
     resources: ClusterResources
     display: DisplaySpec = DisplaySpec()
     testsets: dict[str, TestSet]
+    trainsets: dict[str, TestSet] = {}
+    """All of the config's, since one that no model here trains on can still leak."""
     models: dict[str, Model]
     studies: dict[str, PlannedStudy]
     pairs: tuple[Pair, ...]
