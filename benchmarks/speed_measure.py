@@ -18,9 +18,9 @@ import pyarrow.parquet as pq
 import torch
 import yaml
 
-from effrob.data.threads import in_threads
 from effrob.inference.device import choose_device, configure, default_batch_size
 from effrob.inference.tuning import tune
+from effrob.spec.pool import in_threads
 
 TIMM_PEER = Path(__file__).resolve().with_name("speed_timm_peer.py")
 ROUNDING = 1e-4

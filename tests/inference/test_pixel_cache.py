@@ -11,8 +11,8 @@ from effrob.data import feed
 from effrob.data.geometry import to_pixels
 from effrob.data.images import open_images, read_labels
 from effrob.data.pixels import build_caches, cache_bytes, cache_path
-from effrob.data.threads import in_threads
 from effrob.spec.errors import EffrobError
+from effrob.spec.pool import in_threads
 from effrob.spec.preprocessing import Geometry
 from support.inference import GEOMETRY, index
 

@@ -114,7 +114,12 @@ def test_overlapping_merges_are_joined():
 
 @pytest.mark.parametrize(
     ("other", "message"),
-    [({"a": 1, "z": 1}, "1 common classes"), ({"a": 1, "b": 1, "Sea Lion": 1}, "Spell them alike")],
+    [
+        ({"a": 1, "z": 1}, "1 common classes"),
+        ({"a": 1, "b": 1, "Sea Lion": 1}, "Spell them alike"),
+        ({"a": 1, "b": 1, "sealion": 1}, "Spell them alike"),
+        ({"a": 1, "b": 1, "sea\xa0lion": 1}, "Spell them alike"),
+    ],
 )
 def test_doubtful_comparisons_are_refused(other, message):
     ours = made_up_testset({"a": 1, "b": 1, "sea_lion": 1})

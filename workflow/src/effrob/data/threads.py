@@ -1,8 +1,6 @@
-"""The thread map: results in order, with few items in memory at once."""
+"""The thread map over images: a few to a task, and with a progress bar."""
 
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
 from typing import TypeVar
@@ -10,6 +8,7 @@ from typing import TypeVar
 from tqdm import tqdm
 
 from effrob.spec.errors import EffrobError
+from effrob.spec.pool import in_threads
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -52,27 +51,3 @@ def batched(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
-
-
-def in_threads(
-    work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int, ahead: int
-) -> Generator[_Result]:
-    """`map` in a pool that takes only `ahead` items early. A worker's failure is raised here."""
-    tasks: deque[Future[_Result]] = deque()
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="effrob-worker")
-    try:
-        for item in items:
-            tasks.append(pool.submit(work, item))
-            if len(tasks) > ahead:
-                yield _result(tasks.popleft())
-        while tasks:
-            yield _result(tasks.popleft())
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _result(task: Future[_Result]) -> _Result:
-    # Raised again here, a worker's exit could end the job with the status of success.
-    if isinstance(error := task.exception(), SystemExit):
-        raise EffrobError("A worker called exit() before its images were scored.") from error
-    return task.result()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from effrob.data.feed import Pixels, read_pixels
 from effrob.data.images import read_labels
-from effrob.data.threads import batched, in_threads
+from effrob.data.threads import batched
 from effrob.inference.classifier import Head
 from effrob.inference.device import configure, default_batch_size
 from effrob.inference.forward import Backbone, Forward
@@ -20,6 +20,7 @@ from effrob.inference.memory import is_out_of_memory, needing_memory, reclaim
 from effrob.inference.scorer import Scorer
 from effrob.inference.tuning import is_reentrant
 from effrob.spec.errors import EffrobError
+from effrob.spec.pool import in_threads
 from effrob.spec.resources import Precision
 from effrob.spec.testsets import TestSet
 from effrob.store.rankings import Rankings

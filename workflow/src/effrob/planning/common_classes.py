@@ -1,6 +1,7 @@
 """The classes on which several test sets can be compared."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -64,11 +65,15 @@ def _refuse_respellings(roots: Mapping[str, list[str]]) -> None:
     for name, keys in roots.items():
         own = set(keys)
         for key in keys:
-            other_set, other = first.setdefault(
-                re.sub(r"[\s_-]+", " ", key.casefold()), (name, key)
-            )
+            other_set, other = first.setdefault(_folded(key), (name, key))
             if other not in own:
                 raise EffrobError(
                     f"{other_set} has the class '{other}' and {name} has '{key}'. "
                     "Spell them alike in `classes:`."
                 )
+
+
+def _folded(name: str) -> str:
+    """Office-31 has `back_pack` where Office-Caltech has `backpack`."""
+    spaced = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold())
+    return re.sub(r"(?<=[^\W\d]) ", "", spaced)

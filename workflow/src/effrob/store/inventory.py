@@ -4,11 +4,11 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from effrob.spec import paths
 from effrob.spec.files import FileMemo, file_digest, signature
+from effrob.spec.pool import in_threads
 
 _READERS = 4
 
@@ -37,11 +37,11 @@ def sound_among(files: Collection[Path]) -> dict[Path, str]:
     signatures = {file: signature(file) for file in files}
     digests = {file: memo.get(file, current) for file, current in signatures.items()}
     unseen = [file for file, known in digests.items() if known is None]
-    with ThreadPoolExecutor(_READERS) as pool:
-        for file, found in zip(unseen, pool.map(_digest_if_sound, unseen), strict=True):
-            if found:
-                digests[file] = found
-                memo.put(file, signatures[file], found)
+    read = in_threads(_digest_if_sound, unseen, _READERS, ahead=len(unseen))
+    for file, found in zip(unseen, read, strict=True):
+        if found:
+            digests[file] = found
+            memo.put(file, signatures[file], found)
     memo.save()
     return {file: known for file, known in digests.items() if known}
 

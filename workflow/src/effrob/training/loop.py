@@ -9,8 +9,8 @@ from itertools import islice
 import torch
 from torch import Tensor, nn
 
-from effrob.data.threads import in_threads
 from effrob.spec.errors import EffrobError
+from effrob.spec.pool import in_threads
 from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.training import Training, TrainSpec
 from effrob.store.trained import RESUME
