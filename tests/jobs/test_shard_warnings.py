@@ -5,6 +5,7 @@ import pytest
 
 from effrob.jobs.scores import Score, score_pairs
 from effrob.jobs.shard_warnings import cautions, refuse_mixed_models
+from effrob.jobs.swapped_classes import swapped_classes
 from effrob.spec.errors import EffrobError
 from effrob.spec.plan import Pair
 from effrob.spec.provenance import Imported, Weights
@@ -42,7 +43,7 @@ def test_one_image_that_differs_in_a_later_part_is_not_broken(tmp_path, monkeypa
 
 def test_chance_on_a_foreign_set_alone_is_not_suspected(tmp_path):
     labels = np.arange(N) % 3
-    right, wrong = np.eye(3)[labels], np.eye(3)[(labels + 1) % 3]
+    right, wrong = np.eye(3)[labels], np.eye(3)[np.arange(N) // 3 % 3]
     pairs = {(model, "home"): right for model in ("guesses", "collapses")}
     pairs |= {("guesses", "away"): wrong, ("collapses", "away"): [[3, 2, 1]] * N}
     assert warnings(tmp_path, pairs | {("robust", "away"): right}, labels) == []
@@ -56,6 +57,43 @@ def test_one_long_order_on_one_set_is_broken_whatever_the_others_say(tmp_path):
     labels = np.arange(N) % 10
     pairs = {("m", "home"): np.eye(10)[labels], ("m", "away"): np.zeros((N, 10))}
     assert warnings(tmp_path, pairs, labels)[0].startswith("away: broken")
+
+
+@pytest.mark.parametrize(
+    ("called", "named"),
+    [
+        ([0, 2, 1, 3, 4], "m (c1, c2)"),
+        ([0, 2, 4, 1, 1], "m (c1, c2, c4)"),
+        ([0, 1, 1, 2, 3], None),
+        ([0, 0, 0, 3, 4], None),
+    ],
+)
+def test_classes_taken_for_one_another_suggest_a_wrong_order(tmp_path, called, named):
+    labels = np.arange(200) % 5
+    scores = 3 * np.eye(5)[np.take(called, labels)] + np.random.default_rng(0).normal(size=(200, 5))
+    found = [
+        line for line in warnings(tmp_path, {("m", "home"): scores}, labels) if "seems" in line
+    ]
+    assert [named in line for line in found] == ([True] if named else [])
+
+
+@pytest.mark.parametrize(("n_classes", "n"), [(2, 20), (2, 1000), (10, 50), (1000, 1000)])
+def test_guesses_seldom_look_like_a_wrong_order(n_classes, n):
+    rng, labels = np.random.default_rng(0), np.arange(n) % n_classes
+    guesses = rng.integers(n_classes, size=(200, n))
+    assert sum(bool(swapped_classes(labels, own, n_classes)) for own in guesses) <= 1
+
+
+def test_one_file_for_two_test_sets_is_named():
+    plan = SimpleNamespace(testsets=dict.fromkeys("xyz", made_up_testset({"a": 50, "b": 50})))
+
+    def score(digit):
+        file = Weights(source="predictions", digest=digit * 64)
+        return Score(100, 90, 100, [], provenance(weights=file, imported=Imported()))
+
+    scores = {("m", "x"): score("1"), ("m", "y"): score("2"), ("m", "z"): score("1")}
+    (warning,) = cautions(plan, scores | {("twin", "y"): score("1")})
+    assert "several test sets: m (x, z)." in warning
 
 
 def test_many_ties_in_imported_scores_are_named():
@@ -74,7 +112,7 @@ def test_chance_and_missing_outputs_are_named():
         ("guesser", "set"): Score(400, 108, 400, [], provenance()),
         ("lacker", "set"): Score(400, 200, 300, [], provenance(missing_classes=(2,))),
     }
-    lacking, guessing = cautions(plan, scores)
+    guessing, lacking = cautions(plan, scores)
     assert "images of c count as wrong" in lacking
     assert lacking.endswith("lacker.")
     assert "chance among 4 classes: guesser." in guessing

@@ -29,6 +29,10 @@ def test_67_models_run_with_no_images(tmp_path, shared_data):
             }
     project.config["studies"] = {"v2": {"id": "val", "ood": "v2", "baseline": "standard"}}
     assert jobs_in(project.run())["import_pack"] == 2
+    assert (tmp_path / "results/warnings.txt").read_text() == ""
+    verdicts = project.table("studies/v2/robustness.csv").set_index("model")["verdict"]
+    assert verdicts["fv_4k"] == "none"
+    assert "fv_16k" in (tmp_path / "results/studies/v2/warnings.txt").read_text()
 
     accuracy = project.table("accuracy.csv").set_index(["testset", "model"])
     assert accuracy.xs("resnet50", level="model")["top1"].round(2).tolist() == [76.13, 63.33]

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from effrob.jobs.swapped_classes import swapped_classes
 from effrob.planning.common_classes import DROPPED
 from effrob.planning.imported import TOP1_CANNOT_BE_MASKED
 from effrob.spec.errors import EffrobError
@@ -21,7 +22,7 @@ from effrob.store.shards import Part, read_parts
 View = tuple[int, ...]
 """The comparison's class for each of a test set's classes, or DROPPED."""
 
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 _CHECKSUM_BYTES = 32
 
 
@@ -38,6 +39,8 @@ class Score:
     """Each class's correct images, as int32."""
     shared_order: int = 0
     """If all images rank the classes alike as far as the shard tells, how far it tells."""
+    swapped: Sequence[int] = ()
+    """Classes that the model takes for one another."""
 
 
 def hits_under(part: Part, view: View | NDArray[np.int32]) -> NDArray[np.bool_]:
@@ -70,20 +73,23 @@ def _shared_order(part: Part, so_far: NDArray[np.int32] | None) -> NDArray[np.in
 
 def _score(pair: Pair, views: Sequence[NDArray[np.int32]]) -> dict[str, object]:
     top5 = 0
-    correct_labels = []
+    all_labels, all_top1 = [], []
     order: NDArray[np.int32] | None = np.empty(0, np.int32)
     hits: list[list[NDArray[np.bool_]]] = [[] for _ in views]
     for part in read_parts(Path(pair.shard)):
         has_output = ~np.isin(part.labels, part.info.provenance.missing_classes)
         top5 += int(((np.diff(part.offsets) <= 5) & has_output).sum())
-        correct_labels.append(part.labels[(np.diff(part.offsets) == 1) & has_output])
+        all_labels.append(part.labels)
+        all_top1.append(part.ranked[part.offsets[:-1]])
         order = _shared_order(part, order)
         for view, so_far in zip(views, hits, strict=True):
             so_far.append(hits_under(part, view))
     top1_only = part.info.provenance.top1_only
     if top1_only and any(DROPPED in view for view in views):
         raise EffrobError(f"{pair.model} on {pair.testset} needs masking. {TOP1_CANNOT_BE_MASKED}")
-    by_class = np.bincount(np.concatenate(correct_labels), minlength=len(part.info.classes))
+    labels, top1 = np.concatenate(all_labels), np.concatenate(all_top1)
+    by_class = np.bincount(labels[labels == top1], minlength=len(part.info.classes))
+    by_class[list(part.info.provenance.missing_classes)] = 0
     return {
         "n": part.info.n,
         "correct": part.info.correct,
@@ -92,6 +98,7 @@ def _score(pair: Pair, views: Sequence[NDArray[np.int32]]) -> dict[str, object]:
         "provenance": part.info.provenance.model_dump_json(),
         "by_class": by_class.astype(np.int32).tobytes(),
         "shared_order": 0 if order is None else len(order),
+        "swapped": swapped_classes(labels, top1, len(by_class)),
     }
 
 
@@ -116,6 +123,7 @@ def score_pairs(pairs: Sequence[Pair], views: Sequence[View], cache: Path) -> li
             PairProvenance.model_validate_json(row["provenance"]),
             row["by_class"],
             row["shared_order"],
+            row["swapped"],
         )
         for row in rows
     ]

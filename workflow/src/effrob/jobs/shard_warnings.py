@@ -41,21 +41,33 @@ def refuse_mixed_models(plan: Plan, scores: Scores) -> None:
             )
 
 
-def cautions(plan: Plan, scores: Scores) -> Iterator[str]:
+def cautions(plan: Plan, scores: Scores) -> list[str]:
+    """Likely faults come first, since the terminal shows only a few."""
     by_testset: dict[str, dict[str, Score]] = defaultdict(dict)
     for (model, name), score in scores.items():
         by_testset[name][model] = score
     skilled = {name: _skilled(plan.testsets[name], scored) for name, scored in by_testset.items()}
     working = set().union(*skilled.values())
+    faults, limits = list(_reused_files(scores)), []
     for name, scored in by_testset.items():
         testset = plan.testsets[name]
-        remarks = (
-            *testset.notes,
-            *_lacking_outputs(testset, scored),
-            *_tied(scored),
-            *_without_skill(testset, scored, skilled[name], working),
+        found = *_without_skill(testset, scored, skilled[name], working), *_swapped(testset, scored)
+        faults += [f"{name}: {remark}" for remark in (*found, *_tied(scored))]
+        limits += [f"{name}: {r}" for r in (*testset.notes, *_lacking_outputs(testset, scored))]
+    return faults + limits
+
+
+def _reused_files(scores: Scores) -> Iterator[str]:
+    """Corrupted copies of a test set share its ids, so one's file passes for another's."""
+    testsets = defaultdict(list)
+    for (model, testset), score in scores.items():
+        if score.provenance.imported:
+            testsets[model, score.provenance.weights.digest, score.n].append(testset)
+    if reused := [f"{key[0]} ({some(names)})" for key, names in testsets.items() if names[1:]]:
+        yield (
+            f"One file of predictions serves several test sets: {some(reused, 20)}. "
+            "That is right only if they hold the same images."
         )
-        yield from (f"{name}: {remark}" for remark in remarks)
 
 
 def _lacking_outputs(testset: TestSet, scored: Mapping[str, Score]) -> Iterator[str]:
@@ -81,6 +93,20 @@ def _tied(scored: Mapping[str, Score]) -> Iterator[str]:
         yield (
             f"the label's score ties for the highest or the lowest, where the order of the classes "
             f"decides: {some(tied, 20)}. Save every class's score unrounded, or a `prediction`."
+        )
+
+
+def _swapped(testset: TestSet, scored: Mapping[str, Score]) -> Iterator[str]:
+    swaps = [
+        f"{model} ({some((testset.classes[index].name for index in score.swapped), 4)})"
+        for model, score in scored.items()
+        if score.swapped
+    ]
+    if swaps:
+        yield (
+            f"the class order seems wrong, since classes are mostly taken for one another by "
+            f"{some(swaps, 20)}. Check the model's `classes` and the test set's, unless the shift "
+            "is meant to do that."
         )
 
 
