@@ -48,13 +48,14 @@ def with_plane(result, **values):
     return find_answer(replace(result, contrasts=rows))
 
 
-def test_the_answer_leads_with_groups_and_fits_a_screen(helped):
+def test_the_answer_leads_with_groups(helped):
     answer, rows = (
         find_answer(helped),
         helped.contrasts.set_index(["ood", "id", "group", "against"]),
     )
     assert answer.headline == (
-        "The lines show 14 gaps between groups; under the plane, 9 vanish, 3 shrink and 2 remain. "
+        "The lines show 14 gaps between groups, counted per line and OOD set; under the plane, "
+        "9 vanish, 3 shrink and 2 remain. "
         "Under the plane, method is more robust than the baseline on shift."
     )
     assert answer.findings[0].gaps[0].startswith("method lies ")
@@ -69,7 +70,38 @@ def test_the_answer_leads_with_groups_and_fits_a_screen(helped):
         "  On shift:",
         f"    {answer.findings[0].gaps[0]}",
     ]
-    assert len(lines) <= 15
+
+
+@pytest.mark.parametrize("copies", [1, 6])
+def test_a_summary_fills_one_screen_and_keeps_a_gap_that_vanishes(copies):
+    frame = with_method(6)
+    sets = {f"shift{number}": frame["shift"] for number in range(copies)}
+    text = summary(study(frame.assign(**sets), ood=list(sets)))
+    assert 15 <= sum(-(-len(line) // 100) for line in text.splitlines()) <= 25
+    assert "the gap remains" in text
+    assert "the gap vanishes" in text
+    assert ("on all 6 OOD sets" in text) == (copies == 6)
+
+
+def test_a_summary_shows_the_gravest_warning():
+    frame = accuracies()
+    frame.loc[0, "shift"] = np.nan
+    assert "warning" in summary(study(frame)).splitlines()[-1]
+    last = summary(study(frame, family_rules=[("one", "*")])).splitlines()[-1]
+    assert "such as: The 23 baseline models come from only 1 family." in last
+
+
+def test_counts_of_gaps_say_how_many_are_extrapolated(helped):
+    rows = helped.contrasts
+    beyond = (rows["group"] == "method") & (rows["id"] == "A+B")
+    headline = find_answer(replace(helped, contrasts=rows.assign(extrapolated=beyond))).headline
+    assert "2 remain (2 extrapolated)" in headline
+    assert headline.endswith("on shift (extrapolated).")
+
+
+def test_a_gap_that_the_plane_reverses_says_so(helped):
+    gaps = with_plane(helped, verdict="gain").findings[0].gaps
+    assert any("below a" in gap and gap.endswith("significant the other way.") for gap in gaps)
 
 
 def test_a_listed_pair_comes_first_and_the_way_it_was_asked():
@@ -104,7 +136,9 @@ def test_small_groups_are_named_as_untested(result):
         find_answer(result).findings[0].gaps[-1] == "Not tested, for having under 3 families: new."
     )
     headline = find_answer(study(groups=["a", "new"], baseline=["a"])).headline
-    assert headline == "No groups can be tested: new has 2 families, and a test needs 3 families."
+    assert headline.startswith(
+        "No groups can be tested: new has 2 families, and a test needs 3 families. The lines show"
+    )
 
 
 def test_the_plane_is_judged_on_the_average_over_ood_sets(helped):
@@ -116,7 +150,7 @@ def test_the_plane_is_judged_on_the_average_over_ood_sets(helped):
     tables = helped.tables | {"fit_average": average.assign(loo_mae=[3, 3, 1], logo_mae=np.nan)}
     said = find_answer(replace(helped, fits=helped.fits.assign(**errors), tables=tables)).prediction
     assert said.startswith("Averaged over the 2 OOD sets, the plane predicts better than any line")
-    assert said.endswith("On shift and other taken alone, one line does about as well.")
+    assert said.endswith("On shift and other taken alone, one line does about as well or better.")
 
 
 @pytest.mark.parametrize(
@@ -141,8 +175,8 @@ def test_fits_are_judged_by_held_out_error_whatever_r2_says(result, errors, sent
 def test_a_gain_from_training_data_vanishes_and_a_planted_one_remains(result):
     answer, said = answer_to(with_model(result, "lopsided", [20, -9, 1], ["gain", "none", "none"]))
     assert answer.models.startswith(
-        "Of 2 single models' gains over a line, 1 vanishes (1 extrapolated) and 1 remains. "
-        "The largest over the plane is robust's, +"
+        "The lines show 2 gains of single models; under the plane, 1 vanishes (1 extrapolated) "
+        "and 1 remains. The largest over the plane is robust's, +"
     )
     assert said["Vanish"][1].startswith("lopsided: +")
     assert said["Remain"][1].startswith("robust: +")
@@ -150,7 +184,7 @@ def test_a_gain_from_training_data_vanishes_and_a_planted_one_remains(result):
 
 def test_a_gain_that_loses_only_its_verdict_has_not_vanished(result):
     answer, said = answer_to(with_model(result, "robust", [20, 18, 17], ["gain", "gain", "none"]))
-    assert answer.models.endswith("none remains and 1 is undecided.")
+    assert answer.models.endswith("1 is undecided.")
     assert said["Undecided"][1:] == ["robust: +20.00 over the A line, +17.00 over the plane."]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from effrob.analysis.baseline import NEGLIGIBLE, Fit, least_squares
+from effrob.analysis.baseline import NEGLIGIBLE, Fit, fewest_models, least_squares
 from effrob.analysis.comparison import Comparison
 from effrob.analysis.readings import EVALUATED, Remarks
 from effrob.analysis.trials import MAX_COOKS_DISTANCE, cooks_distance
@@ -118,7 +118,8 @@ def check_fit(comparison: Comparison, fit: Fit, columns: Sequence[int], remarks:
     if outside := comparison.names(extrapolated(fit, x, fitted)):
         remarks.warn(
             f"{where}: rho is extrapolated beyond the baseline models' ID accuracies for "
-            f"{some(outside, 5)}."
+            f"{some(outside, 5)}.",
+            routine=True,
         )
 
 
@@ -134,6 +135,23 @@ def check_class_sizes(comparison: Comparison, remarks: Remarks) -> None:
                 f"{testset}. Each counts as much as any class, and the bootstrap cannot vary it, "
                 "so the intervals are too narrow. Add images, or leave those classes out."
             )
+
+
+def check_families(comparison: Comparison, remarks: Remarks) -> None:
+    """Only the contrasts count a family once."""
+    families = comparison.family_numbers[comparison.in_baseline]
+    count, fewest = len(set(families.tolist())), fewest_models(len(comparison.testsets) - 1)
+    effect = (
+        "Intervals on rho, verdicts on single models and the error on a left-out model take them "
+        "as independent, and so are too confident."
+    )
+    if count < fewest:
+        remarks.warn(
+            f"The {len(families):,} baseline models come from only {count} "
+            f"{'family' if count == 1 else 'families'}. {effect} Add independent runs."
+        )
+    elif count < len(families):
+        remarks.note(f"Some baseline models share a family. {effect} Contrasts allow for it.")
 
 
 def check_twins(

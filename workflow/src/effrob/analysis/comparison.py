@@ -143,7 +143,7 @@ def usable_rows(
 
     def keep(kept: list[str], reason: str) -> list[str]:
         if dropped := sorted(set(models) - set(kept) - set(members)):
-            remarks.warn(f"{ood}: left out {reason}: {some(dropped, 25)}.")
+            remarks.warn(f"{ood}: left out {reason}: {some(dropped, 25)}.", routine=True)
             remarks.left_out += [(ood, model, reason) for model in dropped]
         return kept
 

@@ -35,10 +35,17 @@ class Remarks:
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     left_out: list[tuple[str, str, str]] = field(default_factory=list)
+    _routine: set[str] = field(default_factory=set)
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str, *, routine: bool = False) -> None:
+        """A `routine` warning is one that a sound study may have too."""
         if message not in self.warnings:
             self.warnings.append(message)
+        if routine:
+            self._routine.add(message)
+
+    def gravest_first(self) -> tuple[str, ...]:
+        return tuple(sorted(self.warnings, key=self._routine.__contains__))
 
     def note(self, message: str) -> None:
         if message not in self.notes:

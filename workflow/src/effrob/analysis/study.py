@@ -49,6 +49,7 @@ def analyse_study(
     for comparison in built:
         cautions.check_classes(comparison, remarks)
         cautions.check_class_sizes(comparison, remarks)
+        cautions.check_families(comparison, remarks)
     cautions.describe_noise(built, remarks)
     cautions.check_twins(built, weights, remarks)
     if sources.saved:
@@ -89,7 +90,7 @@ def analyse_study(
         group_lines=group_lines(spec, sources.scale, accuracy),
         tables=paper_tables(spec, quality, robustness) | {"group_out": pd.DataFrame(group_out)},
         classes={comparison.ood: comparison.classes for comparison in built},
-        warnings=tuple(remarks.warnings),
+        warnings=remarks.gravest_first(),
         notes=tuple(remarks.notes),
         restricted={comparison.ood: comparison.restricted for comparison in built},
         left_out=tuple(remarks.left_out),

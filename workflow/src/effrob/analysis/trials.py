@@ -10,6 +10,7 @@ from effrob.analysis.baseline import NEGLIGIBLE, Fit
 from effrob.analysis.scales import Floats
 
 MAX_COOKS_DISTANCE = 1
+FAILS_BEND = "fails the bend"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def trials_of(
 ) -> list[Trial]:
     influential = np.flatnonzero(cooks_distance(fit, x, y, fitted) > MAX_COOKS_DISTANCE)
     return [
-        Trial("fails the bend", bend=fit),
+        Trial(FAILS_BEND, bend=fit),
         *(Trial(f"fails without {models[row]}", without=row) for row in influential.tolist()),
     ]
 

@@ -1,16 +1,24 @@
 """The study's answer in plain words: groups first, then the fits, then single models."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from textwrap import shorten
 
 from effrob.analysis.results import StudyResult
 from effrob.report.fit_findings import prediction, prediction_on
-from effrob.report.group_findings import GroupFindings
+from effrob.report.group_findings import Gap, GroupFindings
 from effrob.report.model_findings import HELD_OUT, ModelFindings, Statements
 from effrob.report.wording import counted, one_line
 
-MAX_GAPS = 6
-"""In a summary, which must fit a screen. Each OOD set gets its share, and at least one."""
+SCREEN_ROWS, SCREEN_COLUMNS = 25, 100
+MAX_WARNING = 290
+FEWEST_DETAILS = 2
+"""A summary has this many sentences on single OOD sets, even if long names overflow the screen."""
+
+Line = tuple[int, str]
+"""With its depth."""
 
 
 @dataclass(frozen=True)
@@ -28,42 +36,48 @@ class Answer:
     findings: list[Finding]
     advice: list[str]
     prediction: str
-    """Empty with one ID set."""
     models: str
-    """Empty where the study has one group, and this is its headline."""
+    """Empty where no groups can be tested, since the headline then has it."""
     caution: str
+    details: list[tuple[str, str]]
+    """Sentences with their OOD sets, in the order in which a summary takes them."""
 
 
 def find_answer(result: StudyResult) -> Answer:
     groups, models = GroupFindings(result), ModelFindings(result)
+    gaps = {ood: groups.gaps(ood) for ood in result.spec.ood}
     findings = [
         Finding(
             ood,
-            groups.gaps(ood),
+            [*(gap.text for gap in gaps[ood]), *groups.untested(ood)],
             {"Prediction": prediction_on(result, ood)} | models.statements(ood),
         )
         for ood in result.spec.ood
     ]
     caution = "No verdict is not proof of no gain."
+    if len(findings) > 1:
+        caution += " Each OOD set is tested on its own."
     if len(result.spec.id) == 1:
         caution += " One ID set cannot tell robustness from a difference in training data."
     on_groups, on_models = groups.headline(), models.headline()
     return Answer(
-        headline=on_groups or on_models,
+        headline=on_groups if groups.any_tested else f"{on_groups} {on_models}".lstrip(),
         findings=findings,
         advice=groups.advice(),
         prediction=prediction(result),
-        models=on_models if on_groups else "",
+        models=on_models if groups.any_tested else "",
         caution=caution,
+        details=_details(list(gaps.values()), findings),
     )
 
 
 def summary(result: StudyResult) -> str:
     """The answer on one screen, for the terminal."""
-    lines = _outline(result)
-    if result.warnings:
-        lines.append((1, f"See {counted(len(result.warnings), 'warning')} in the report."))
-    return _as_text(lines)
+    ending = []
+    if count := len(result.warnings):
+        lead = f"See {counted(count, 'warning')} in the report{', such as' * (count > 1)}"
+        ending = [(1, shorten(f"{lead}: {result.warnings[0]}", MAX_WARNING, placeholder=" …"))]
+    return _as_text(_outline(result, ending))
 
 
 def as_text(result: StudyResult) -> str:
@@ -82,29 +96,48 @@ def as_html(result: StudyResult) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{title}{body}</div>'
 
 
-def _outline(result: StudyResult) -> list[tuple[int, str]]:
-    """Lines, each with its depth."""
+def _details(gaps: list[list[Gap]], findings: list[Finding]) -> list[tuple[str, str]]:
+    """Each OOD set's first gap comes before any set's second."""
+    ranked = [gap for _, gap in sorted(pair for own in gaps for pair in enumerate(own))]
+    # What a line shows and the plane does not is the method's point, so one such gap leads too.
+    leading = ranked[:1] + [gap for gap in ranked if gap.vanishes][:1]
+    held_out = [
+        (finding.ood, " ".join([f"{HELD_OUT}:", *finding.statements[HELD_OUT]]))
+        for finding in findings
+        if HELD_OUT in finding.statements
+    ]
+    first, rest = ([(gap.ood, gap.text) for gap in part] for part in (leading, ranked))
+    return list(dict.fromkeys([*first, *held_out, *rest]))
+
+
+def _outline(result: StudyResult, ending: Sequence[Line] = ()) -> list[Line]:
+    """With as many details as fit the screen."""
     answer = find_answer(result)
-    share, unsaid = max(MAX_GAPS // len(answer.findings), 1), 0
-    lines = [(0, f"{result.name}: {answer.headline}")]
-    for finding in answer.findings:
-        said = [] if result.contrasts.empty else finding.gaps[:share]
-        unsaid += len(finding.gaps[share:])
-        if not answer.prediction:
-            said.append(finding.statements["Prediction"][0])
-        if HELD_OUT in finding.statements:
-            said.append(" ".join([f"{HELD_OUT}:", *finding.statements[HELD_OUT]]))
-        if said:
-            lines += [(1, f"On {finding.ood}:"), *((2, text) for text in said)]
-    more = f"The report has {counted(unsaid, 'more finding')} on groups. " if unsaid else ""
-    closing = [*answer.advice, answer.prediction, answer.models, more + answer.caution]
-    return lines + [(1, text) for text in closing if text]
+
+    def with_details(count: int) -> list[Line]:
+        lines = [(0, f"{result.name}: {answer.headline}")]
+        for finding in answer.findings:
+            if said := [(2, text) for ood, text in answer.details[:count] if ood == finding.ood]:
+                lines += [(1, f"On {finding.ood}:"), *said]
+        unsaid = len(answer.details[count:])
+        more = f"The report has {counted(unsaid, 'more finding')}. " if unsaid else ""
+        closing = [*answer.advice, answer.prediction, answer.models, more + answer.caution]
+        return [*lines, *((1, text) for text in closing if text), *ending]
+
+    count = FEWEST_DETAILS
+    while count < len(answer.details) and _rows(with_details(count + 1)) <= SCREEN_ROWS:
+        count += 1
+    return with_details(count)
 
 
-def _remarks(result: StudyResult) -> list[tuple[int, str]]:
+def _rows(lines: list[Line]) -> int:
+    return sum(math.ceil(len(row) / SCREEN_COLUMNS) for row in _as_text(lines).splitlines())
+
+
+def _remarks(result: StudyResult) -> list[Line]:
     warnings = [(1, f"Warning: {text}") for text in result.warnings]
     return warnings + [(1, f"Note: {text}") for text in result.notes]
 
 
-def _as_text(lines: list[tuple[int, str]]) -> str:
+def _as_text(lines: list[Line]) -> str:
     return "\n".join("  " * depth + one_line(text) for depth, text in lines)

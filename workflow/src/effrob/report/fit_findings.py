@@ -15,16 +15,16 @@ CLEARLY_LOWER = 0.9
 def prediction(result: StudyResult) -> str:
     """On the average over the OOD sets: each line can be good on one shift and poor on the rest."""
     oods, phrases = result.spec.ood, fit_phrases(result.spec)
-    if len(phrases) == 1:
-        return ""
     fits = result.fits if len(oods) == 1 else result.tables["fit_average"]
     where = f"On {oods[0]}" if len(oods) == 1 else f"Averaged over the {len(oods)} OOD sets"
     errors = _errors(fits, "loo_mae", phrases)
-    text = f"{where}, {_judgement(fits, phrases)}"
-    text += f": the error on a left-out model is {errors}." if errors else "."
+    measured = f"the error on a left-out model, in points, is {errors or 'unknown'}."
+    if len(phrases) == 1:
+        return f"{where}, {measured}"
+    text = f"{where}, {_judgement(fits, phrases)}: {measured}"
     behind = [ood for ood in oods if not _plane_is_better(_of(result, ood))]
     if behind and _plane_is_better(fits):
-        text += f" On {listed(behind, 3)} taken alone, one line does about as well."
+        text += f" On {listed(behind, 3)} taken alone, one line does about as well or better."
     return text
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -9,7 +10,15 @@ import pandas as pd
 from effrob.analysis.contrasts import FEWEST_FAMILIES
 from effrob.analysis.results import StudyResult
 from effrob.analysis.verdicts import GAPS
-from effrob.report.wording import counted, fit_phrases, listed, number, so_many
+from effrob.report.wording import (
+    counted,
+    failure,
+    fit_phrases,
+    listed,
+    number,
+    of_which_extrapolated,
+    so_many,
+)
 from effrob.spec.groups import BASELINE
 
 Row = Mapping[Hashable, Any]
@@ -22,11 +31,22 @@ FATES = {
     "undecided": ("is undecided", "are undecided"),
 }
 REMEDIES = {
-    "tilt": "baseline models trained on mixtures of the training sets, which fix the plane's tilt",
-    "range": "baseline models that cover the same ID accuracies",
-    "runs": "more independent runs",
-    "images": "more test images",
+    "tilt": "The plane's tilt blurs {}. Add baseline models trained on mixtures of the training "
+    "sets, with a wide range of shares in one group.",
+    "range": "To decide {}, add baseline models that cover the same ID accuracies.",
+    "runs": "To decide {}, add more independent runs.",
+    "images": "To decide {}, add more test images.",
 }
+
+
+@dataclass(frozen=True, order=True)
+class Gap:
+    """A sentence on one pair of groups. The most telling sorts first."""
+
+    rank: tuple[float, ...]
+    ood: str
+    text: str
+    vanishes: bool
 
 
 class GroupFindings:
@@ -37,38 +57,41 @@ class GroupFindings:
         self._has_plane = len(self._phrases) > 1
         self._rows = _one_way(result.contrasts, set(result.spec.contrasts))
         self._final = self._rows[self._rows["id"] == self._full]
+        self.any_tested = bool(self._rows["p_value"].notna().any())
 
     def headline(self) -> str:
         """Empty if the study has one group."""
         if self._final.empty:
             return ""
-        if self._rows["p_value"].isna().all():
+        if not self.any_tested:
             reason = str(self._final["reason"].iloc[0]).removeprefix("no test: ")
             return f"No groups can be tested: {reason}."
         return " ".join(filter(None, [self._fates(), self._claims()]))
 
-    def gaps(self, ood: str) -> list[str]:
-        """A sentence for each gap, and for each pair without one. The most telling come first."""
-        pairs: dict[tuple[str, str], list[Row]] = {}
-        for row in self._rows[self._rows["ood"] == ood].to_dict("records"):
-            pairs.setdefault((row["group"], row["against"]), []).append(row)
-        ranked, untested = [], []
-        for key, (*lines, final) in pairs.items():
+    def gaps(self, ood: str) -> list[Gap]:
+        """A sentence for each gap, and for each tested or listed pair without one."""
+        found = []
+        for key, (*lines, final) in self._pairs(ood).items():
             asked = key in self._spec.contrasts
             gaps = [line for line in lines if line["verdict"] in GAPS]
             gaps.sort(key=lambda line: -abs(line["difference"]))
-            if not (gaps or asked) and _too_few(final):
-                untested.append(final)
+            if _too_few(final) and not asked:
                 continue
-            sentences = [self._gap(line, final) for line in gaps] or [self._plain(final)]
             size = abs((gaps[0] if gaps else final)["difference"])
             weight = (not asked, final["verdict"] not in GAPS, not gaps, -size)
-            ranked += [((repeat > 0, *weight), text) for repeat, text in enumerate(sentences)]
-        said = [text for _, text in sorted(ranked)]
-        if untested:
-            names = listed(dict.fromkeys(map(_smaller_side, untested)), MAX_NAMED)
-            said.append(f"Not tested, for having under {FEWEST_FAMILIES} families: {names}.")
-        return said or ["There is one group, so no groups are compared."]
+            found += [
+                Gap((repeat > 0, *weight), ood, self._gap(line, final), line["fate"] == "vanishes")
+                for repeat, line in enumerate(gaps)
+            ] or [Gap((False, *weight), ood, self._plain(final), vanishes=False)]
+        return sorted(found)
+
+    def untested(self, ood: str) -> list[str]:
+        """The sentence on groups that `gaps` passes over, if one is due."""
+        if not (pairs := self._pairs(ood)):
+            return ["There is one group, so no groups are compared."]
+        rows = [rows[-1] for key, rows in pairs.items() if key not in self._spec.contrasts]
+        names = listed(dict.fromkeys(map(_smaller_side, filter(_too_few, rows))), MAX_NAMED)
+        return [f"Not tested, for having under {FEWEST_FAMILIES} families: {names}."] * bool(names)
 
     def advice(self) -> list[str]:
         """What would decide the questions that stay open: a sentence for each remedy."""
@@ -85,22 +108,35 @@ class GroupFindings:
             if remedy == "tilt" or not settled:
                 needs.setdefault(remedy, {})[f"{row['group']} against {_against(row)}"] = None
         return [
-            f"To decide {listed(needs[key], MAX_CLAIMS)}, add {remedy}."
+            remedy.format(listed(needs[key], MAX_CLAIMS))
             for key, remedy in REMEDIES.items()
             if key in needs
         ]
 
+    def _pairs(self, ood: str) -> dict[tuple[str, str], list[Row]]:
+        """Each pair's rows: the lines, then the plane."""
+        pairs: dict[tuple[str, str], list[Row]] = {}
+        for row in self._rows[self._rows["ood"] == ood].to_dict("records"):
+            pairs.setdefault((row["group"], row["against"]), []).append(row)
+        return pairs
+
     def _fates(self) -> str:
-        gaps = self._rows[self._rows["fate"] != ""]
-        if gaps.empty:
+        beyond: dict[str, list[bool]] = {fate: [] for fate in FATES}
+        for ood in self._spec.ood:
+            for *lines, plane in self._pairs(ood).values():
+                for line in filter(lambda line: line["fate"], lines):
+                    beyond[line["fate"]].append(line["extrapolated"] or plane["extrapolated"])
+        if not (total := sum(map(len, beyond.values()))):
             return "No line shows a gap between groups." if self._has_plane else ""
-        count = gaps["fate"].value_counts().to_dict()
-        parts = [so_many(count[fate], *verbs) for fate, verbs in FATES.items() if fate in count]
-        beyond = int(gaps["extrapolated"].sum())
-        extrapolated = f" ({beyond:,} extrapolated)" if beyond else ""
+        parts = [
+            so_many(len(marks), *FATES[fate]) + of_which_extrapolated(sum(marks))
+            for fate, marks in beyond.items()
+            if marks
+        ]
+        unit = ", counted per line" + " and OOD set" * (len(self._spec.ood) > 1)
         return (
-            f"The lines show {counted(len(gaps), 'gap')} between groups{extrapolated}; under the "
-            f"plane, {listed(parts)}."
+            f"The lines show {counted(total, 'gap')} between groups{unit * (total > 1)}; under "
+            f"the plane, {listed(parts)}."
         )
 
     def _claims(self) -> str:
@@ -117,20 +153,26 @@ class GroupFindings:
         for group, verdict, against in order[:MAX_CLAIMS]:
             rows = claims[group, verdict, against]
             sets = [ood for ood in self._spec.ood if any(row["ood"] == ood for row in rows)]
+            everywhere = len(sets) == len(self._spec.ood) > MAX_NAMED
+            where = f"all {len(sets)} OOD sets" if everywhere else listed(sets, MAX_NAMED)
             texts.append(
                 f"{group} is {'more' if verdict == 'gain' else 'less'} robust than {against} on "
-                f"{listed(sets, MAX_NAMED)}{_extrapolated(*rows)}"
+                f"{where}{_extrapolated(*rows)}"
             )
-        rest = len(claims) - len(texts)
-        more = f" {so_many(rest, 'more pair differs', 'more pairs differ')}." if rest else ""
-        return f"Under {fit}, {', and '.join(texts)}.{more}"
+        said = f"Under {fit}, {', and '.join(texts)}."
+        if rest := [bool(_extrapolated(*claims[key])) for key in order[MAX_CLAIMS:]]:
+            more = so_many(len(rest), "more pair differs", "more pairs differ")
+            said += f" {more}{of_which_extrapolated(sum(rest))}."
+        return said
 
     def _gap(self, line: Row, plane: Row) -> str:
         start = f"{_lies(line)} under {self._phrases[line['id']]}{_extrapolated(line)}"
         fate = f"under the plane the gap {FATES[line['fate']][0]}"
         if math.isnan(plane["p_value"]):
             return f"{start}; {fate} ({plane['reason']})."
-        doubt = f", which {plane['reason']}" if plane["reason"] else ""
+        doubt = f", which {failure(plane['reason'])}" if plane["reason"] else ""
+        if plane["verdict"] in GAPS and plane["verdict"] != line["verdict"]:
+            doubt = ", which is significant the other way"
         beyond = "" if line["extrapolated"] else _extrapolated(plane)
         return f"{start}; {fate}, at {_size(plane)}{beyond}{doubt}."
 
@@ -143,11 +185,14 @@ class GroupFindings:
             alone = ", though under no line" if self._has_plane else ""
             return f"{_lies(row)} under {fit}{_extrapolated(row)}{alone}."
         if row["reason"]:
-            return f"{_lies(row)} under {fit}, but gets no verdict: it {row['reason']}."
+            return f"{_lies(row)} under {fit}, but gets no verdict: it {failure(row['reason'])}."
+        relation = "cannot be told apart"
         if row["verdict"] == "same":
-            margin = f"{self._spec.margin:g} point{'s' * (self._spec.margin != 1)}"
-            return f"Under {fit}, {pair} are the same within {margin}: {_signed(row)}."
-        return f"Under {fit}, {pair} cannot be told apart: {_signed(row)}{_extrapolated(row)}."
+            margin = self._spec.margin
+            relation = f"are the same within {margin:g} point{'s' * (margin != 1)}"
+        elif row["low"] > 0 or row["high"] < 0:
+            relation += " once all the contrasts are allowed for"
+        return f"Under {fit}, {pair} {relation}: {_signed(row)}{_extrapolated(row)}."
 
 
 def _one_way(contrasts: pd.DataFrame, asked: set[tuple[str, str]]) -> pd.DataFrame:

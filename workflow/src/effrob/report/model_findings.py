@@ -7,10 +7,23 @@ import pandas as pd
 
 from effrob.analysis.contrasts import SHRUNK
 from effrob.analysis.results import StudyResult
-from effrob.report.wording import counted, fit_phrases, listed, number, so_many
+from effrob.report.wording import (
+    counted,
+    failure,
+    fit_phrases,
+    listed,
+    number,
+    of_which_extrapolated,
+    so_many,
+)
 
 MAX_NAMED = 3
 HELD_OUT = "Held out"
+FATES = {
+    "vanish": ("vanishes", "vanish"),
+    "remain": ("remains", "remain"),
+    "undecided": ("is undecided", "are undecided"),
+}
 
 Statements = dict[str, list[str]]
 """By heading, a sentence and then its details."""
@@ -35,7 +48,10 @@ class ModelFindings:
         best = gains.iloc[0]
         where = f" on {best['ood']}" if len(self._rows) > 1 else ""
         rho = number(best["rho"], signed=True)
-        return f"{text} The largest over {self._fit} is {best['model']}'s{where}, {rho}."
+        return (
+            f"{text} The largest over {self._fit} is {best['model']}'s{where}, {rho} points"
+            f"{' (extrapolated)' * bool(best['extrapolated'])}."
+        )
 
     def statements(self, ood: str) -> Statements:
         rows = self._rows[ood]
@@ -91,13 +107,11 @@ class ModelFindings:
                 "No line shows a single model's gain, but the plane shows "
                 f"{len(new):,}{_extrapolated(new)}."
             )
-        parts = [having("vanish", "vanishes", "vanish"), having("remain", "remains", "remain")]
-        if (rows["fate"] == "undecided").any():
-            parts.append(having("undecided", "is undecided", "are undecided"))
-        unit = ", counted per OOD set" if len(self._rows) > 1 else ""
+        parts = [having(fate, *verbs) for fate, verbs in FATES.items() if fate in set(rows["fate"])]
+        unit = ", counted per OOD set" if len(self._rows) > 1 and apparent > 1 else ""
         more = f" The plane alone shows {len(new):,} more{_extrapolated(new)}." if len(new) else ""
-        gains = counted(apparent, "single model's gain", "single models' gains")
-        return f"Of {gains} over a line{unit}, {listed(parts)}.{more}"
+        gains = counted(apparent, "gain of a single model", "gains of single models")
+        return f"The lines show {gains}{unit}; under the plane, {listed(parts)}.{more}"
 
     def _line_headline(self, rows: pd.DataFrame, gains: pd.DataFrame) -> str:
         if gains.empty:
@@ -118,15 +132,14 @@ class ModelFindings:
         cases = []
         for row in held_out.to_dict("records"):
             rho, low, high = (number(row[k], signed=True) for k in ("rho", "rho_low", "rho_high"))
-            doubt = row["reason"] or ("extrapolated" if row["extrapolated"] else "")
+            doubt = failure(row["reason"]) or ("extrapolated" if row["extrapolated"] else "")
             verdict = f"{row['verdict']} ({doubt})" if doubt else row["verdict"]
             cases.append(f"{row['model']}: {rho} ({low} to {high}), verdict {verdict}.")
         return [f"ρ over {self._fit}, with its 95% interval:", *cases]
 
 
 def _extrapolated(rows: pd.DataFrame) -> str:
-    beyond = int(rows["extrapolated"].sum())
-    return f" ({beyond:,} extrapolated)" if beyond else ""
+    return of_which_extrapolated(int(rows["extrapolated"].sum()))
 
 
 def _models(rows: pd.DataFrame, meaning: str) -> list[str]:
@@ -150,5 +163,6 @@ def _models(rows: pd.DataFrame, meaning: str) -> list[str]:
         if math.isfinite(row["apparent"]):
             before = number(row["apparent"], signed=True)
             rho = f"{before} over {row['line']}, {rho} over the plane"
-        lines.append(f"{row['model']}: {rho}{', which ' * bool(row['reason'])}{row['reason']}.")
+        doubt = f", which {failure(row['reason'])}" if row["reason"] else ""
+        lines.append(f"{row['model']}: {rho}{doubt}.")
     return lines

@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Iterable
 
+from effrob.analysis.trials import FAILS_BEND
 from effrob.spec.studies import Metric, StudySpec
 
 MISSING = "–"
@@ -31,7 +32,16 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def so_many(count: int, singular: str, plural: str) -> str:
     """A count with its verb."""
-    return f"{count:,} {plural}" if count > 1 else f"{count or 'none'} {singular}"
+    return f"{count:,} {singular if count == 1 else plural}"
+
+
+def of_which_extrapolated(count: int) -> str:
+    return f" ({count:,} extrapolated)" if count else ""
+
+
+def failure(reason: str) -> str:
+    """Why a verdict was withdrawn, for a reader who has not met the method's terms."""
+    return "fails if the extrapolated fit may bend" if reason == FAILS_BEND else reason
 
 
 def metric_name(metric: Metric) -> str:
@@ -47,9 +57,9 @@ def fit_phrases(spec: StudySpec) -> dict[str, str]:
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:
-    """`a, b and c`, with a count in place of the names past `most`."""
+    """`a, b and c`, with a count in place of the names past `most`, if those are several."""
     items = list(names)
-    if len(items) > most:
+    if len(items) > most + 1:
         items = [*items[:most], f"{len(items) - most:,} more"]
     return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
