@@ -5,9 +5,11 @@ import pytest
 import torch
 from open_clip.transformer import VisionTransformer
 
+from effrob.cli.project import check
 from effrob.inference import device_check, memory
 from effrob.inference.device import choose_device, describe
 from effrob.inference.forward import Forward
+from effrob.spec import pool
 from effrob.spec.errors import EffrobError, NeedsNewProcessError
 from support.project import jobs_in, tiny_study
 
@@ -138,3 +140,40 @@ def test_a_run_stops_once_and_before_any_job(machine, tmp_path):
     assert "pip install" in output
     assert "Traceback" not in output
     assert not jobs_in(output)
+
+
+def test_the_command_checks_with_one_cards_share_of_the_cores(machine, monkeypatch):
+    calls = []
+    monkeypatch.setattr(device_check, "check_device", lambda *a, **k: calls.append((*a, k)))
+    monkeypatch.setattr(pool, "usable_cores", lambda: 32)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,2,3")
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    check(device=True)
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    check(device=True)
+    assert calls == [(8, {"gpu_requested": False}), (8, {"gpu_requested": True})]
+
+
+@pytest.mark.parametrize(
+    ("resources", "flags"),
+    [
+        ("{}", "--gpus=1 --ntasks=1 --cpus-per-task=4 --mem=16000 --time=15"),
+        (
+            "{account: lab, partition: p, gpu_model: a100}",
+            "--account=lab --partition=p --gpus=a100:1",
+        ),
+        ("{gres: 'gpu:1', threads: 8}", "--gres=gpu:1 --ntasks=1 --cpus-per-task=8"),
+    ],
+)
+def test_the_check_is_submitted_with_the_configs_resources(
+    machine, tmp_path, monkeypatch, resources, flags
+):
+    (config := tmp_path / "config.yaml").write_text(f"resources: {resources}")
+    with pytest.raises(EffrobError, match="no `srun`"):
+        check(config, device=True, slurm=True)
+    (tmp_path / "srun").touch(0o755)
+    commands = []
+    monkeypatch.setattr(os, "execv", lambda _, words: commands.append(" ".join(words)))
+    check(config, device=True, slurm=True)
+    assert f"--job-name=effrob-check {flags} " in commands[0]
+    assert commands[0].endswith("-m effrob check --device")

@@ -1,6 +1,8 @@
 """Commands that look at a project without running it."""
 
 import json
+import os
+import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -29,8 +31,43 @@ def check(
     quick: Annotated[
         bool, typer.Option("--quick", help="Read no images, weights or predictions.")
     ] = False,
+    device: Annotated[
+        bool, typer.Option("--device", help="Check the GPU against the CPU instead, with no data.")
+    ] = False,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="With --device: on a node of the config's `resources`.")
+    ] = False,
 ) -> None:
     """Report every problem with the config, the test sets and the models. No inference."""
+    if slurm and not device:
+        raise EffrobError("--slurm goes with --device. The other checks need no compute node.")
+    if slurm:
+        _submit_device_check(configfile)
+    elif device:
+        _check_device()
+    else:
+        _check_project(configfile, quick)
+
+
+def _check_device() -> None:
+    from effrob.inference.device_check import check_device
+    from effrob.spec.gpus import visible_cards
+    from effrob.spec.pool import usable_cores
+
+    cores_per_card = max(usable_cores() // max(len(visible_cards()), 1), 1)
+    check_device(cores_per_card, gpu_requested="SLURM_JOB_ID" in os.environ)
+
+
+def _submit_device_check(configfile: Path) -> None:
+    from effrob.flow.srun import run_on_a_gpu_node
+    from effrob.spec.config import load_config
+    from effrob.spec.resources import Resources
+
+    request = load_config(configfile).resources.for_inference(Resources(runtime=15), pairs=1)
+    run_on_a_gpu_node(request, [sys.executable, "-u", "-m", "effrob", "check", "--device"])
+
+
+def _check_project(configfile: Path, quick: bool) -> None:
     from effrob.planning.check import check_config, check_images, check_predictions, check_weights
     from effrob.spec.config import load_config
 

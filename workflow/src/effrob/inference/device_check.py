@@ -87,9 +87,11 @@ def check_device(
     networks: Mapping[str, Callable[[], nn.Module]] = NETWORKS,
     side: int = 224,
     seconds: float = 2,
+    *,
+    gpu_requested: bool = False,
 ) -> None:
     """Print each network's agreement and rate in each precision, and refuse a disagreement."""
-    device = choose_device(gpu_requested=False, allow_cpu=False)
+    device = choose_device(gpu_requested, allow_cpu=False)
     on_gpu = device.type == "cuda"
     print(f"Device: {describe(device)}{'' if on_gpu else ', since PyTorch finds no GPU'}.")
     decoding = _decoding_rate(_geometry(side), threads, seconds)
@@ -117,7 +119,7 @@ def check_device(
             f"The device's scores differ from the CPU's for {', '.join(wrong)}. Do not use that "
             "precision here. If it is fp32, try another card, driver or build of PyTorch."
         )
-    print("The device's scores agree with the CPU's.")
+    print("The device's scores agree with the CPU's." + ("" if on_gpu else " No GPU was checked."))
 
 
 def seeded(build: Callable[[], nn.Module], side: int) -> Seeded:

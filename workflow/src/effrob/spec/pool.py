@@ -1,5 +1,7 @@
 """The thread map: results in order, with few items in memory at once."""
 
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +11,10 @@ from effrob.spec.errors import EffrobError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def in_threads(
