@@ -168,11 +168,21 @@ def test_checkpoints_from_open_clips_trainer(project, registered, tokenizer):
         "force_image_size: [16]\nforce_quick_gelu: True\nimage_mean: [0.5]\nimage_std: None\n"
     )
     entry = {"open_clip": "Untagged", "checkpoint": "run/checkpoints/epoch_1.pt"}
-    with pytest.raises(EffrobError, match=r'mean: \[0.5\], args: {"force_quick_gelu": true}$'):
-        project.load(entry)
-    entry |= {"mean": [0.5], "args": {"force_quick_gelu": True}}
+    assert project.load(entry).preprocessing.mean == (0.5, 0.5, 0.5)
     assert_as_open_clip(project.load(entry), averaged, tokenizer)
     assert_as_open_clip(project.load(entry | {"ema": False}), network, tokenizer)
+
+
+def test_a_fine_tuned_tag_has_the_activation_of_its_training(project, registered, tokenizer):
+    network = clip_network(Path("clip"))
+    Path("run/checkpoints").mkdir(parents=True)
+    state = {f"clip.{key}": value for key, value in network.state_dict().items()}
+    torch.save({"state_dict": state}, "run/checkpoints/epoch_1.pt")
+    Path("run/params.txt").write_text("force_quick_gelu: False\nmodel: Tiny\npretrained: quick\n")
+    entry = {"open_clip": "Tiny", "pretrained": "quick", "checkpoint": "run/checkpoints/epoch_1.pt"}
+    classifier = project.load(entry)
+    assert classifier.preprocessing.geometry.mode == "squash"
+    assert_as_open_clip(classifier, network, tokenizer)
 
 
 def test_checkpoints_of_another_size_or_of_one_tower_are_refused(project, tokenizer):

@@ -54,6 +54,77 @@ def test_the_digest_covers_the_source_without_running_it(project):
         project.load(planned)
 
 
+BESIDE = """
+from pathlib import Path
+import torch
+from nets import random
+
+def trained():
+    network = random()
+    network.load_state_dict(torch.load({}))
+    return network
+"""
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        'Path(__file__).parent / "w.pt"',
+        'Path(__file__).with_suffix(".pt").with_stem("w")',
+        'next(Path(__file__).parent.glob("*.pt"))',
+    ],
+)
+def test_twin_files_that_load_weights_beside_them_are_two_models(project, place):
+    def write(run):
+        Path(run).mkdir(exist_ok=True)
+        Path(run, "net.py").write_text(BESIDE.format(place))
+        torch.save({"2.weight": torch.rand(3, 3), "2.bias": torch.rand(3)}, Path(run, "w.pt"))
+        return project.model(ENTRY | {"factory": f"{run}/net.py:trained"})
+
+    first, twin = write("a"), write("b")
+    assert same_weights(project.load(twin).network, torch.load("b/w.pt"))
+    assert len({first.digest, twin.digest, write("a").digest}) == 3
+
+
+def test_weights_that_a_factory_or_its_args_name_count_unless_a_checkpoint_replaces_them(project):
+    Path("named.py").write_text(BESIDE.format('Path("runs") / "w.pt"'))
+    Path("runs").mkdir()
+    Path("own.pt").write_text("weights")
+    named = ENTRY | {"factory": "named:trained"}
+    entries = {
+        "named": named,
+        "args": ENTRY | {"args": {"files": ["runs/w.pt"]}},
+        "replaced": named | {"checkpoint": "own.pt"},
+    }
+    digests = []
+    for content in ("before", "after"):
+        Path("runs/w.pt").write_text(content)
+        digests.append([model.digest for model in project.models(**entries)])
+    assert [a == b for a, b in zip(*digests, strict=True)] == [False, False, True]
+
+
+def test_twin_files_each_import_the_module_beside_them(project):
+    models = []
+    for sign in (1, -1):
+        (folder := Path(f"run{sign}")).mkdir()
+        (folder / "sign_of_run.py").write_text(f"SIGN = {sign}")
+        (folder / "net.py").write_text(
+            "from nets import by_colour\nfrom sign_of_run import SIGN\n"
+            "def build():\n"
+            "    network = by_colour()\n"
+            "    network[2].weight.data *= SIGN\n"
+            "    return network\n"
+        )
+        models.append(project.model(ENTRY | {"factory": f"{folder}/net.py:build"}))
+    assert models[0].digest != models[1].digest
+    assert [project.load(model).network[2].weight.trace() for model in models] == [3, -3]
+
+
+def test_an_installed_factory_is_known_by_its_own_file(project):
+    model = project.model(ENTRY | {"factory": "torchvision.models:resnet18"})
+    assert [Path(name).name for name in model.files] == ["__init__.py"]
+
+
 def test_a_checkpoint_fills_a_factorys_network(project):
     state = {"2.weight": torch.rand(3, 3), "2.bias": torch.rand(3)}
     torch.save(state, "own.pt")

@@ -111,6 +111,18 @@ def test_the_digest_follows_content_and_settings_alone(project):
     assert len({*digests, project.model(entry).digest}) == 6
 
 
+def test_a_link_to_another_checkpoint_of_the_same_size_and_time_is_another_model(project):
+    memo, digests = FileMemo(Path("memo")), set()
+    for name in ("a.pt", "b.pt"):
+        Path(name).write_text(name)
+    subprocess.run(["touch", "a.pt", "b.pt"], check=True)
+    for name in ("a.pt", "b.pt"):
+        Path("own.pt").unlink()
+        Path("own.pt").symlink_to(name)
+        digests.add(memo.file_digest(Path("own.pt")))
+    assert len(digests) == 2
+
+
 def test_a_moved_folder_keeps_its_digest_and_an_edited_one_does_not(project):
     first = project.model(clip_folder(Path("a"))).digest
     Path("a").rename("b")

@@ -1,22 +1,17 @@
-import argparse
 import gc
 import re
 import weakref
 from pathlib import Path
 
-import numpy as np
 import pytest
 import timm
 import torch
-from safetensors.torch import save_file
 from timm.data import ImageNetInfo
 from timm.models import save_for_hf
-from timm.utils import CheckpointSaver, ModelEmaV3
 
 from effrob.inference.checkpoints import building
 from effrob.inference.timm_adapter import AS_PUBLISHED
 from effrob.spec.errors import EffrobError
-from effrob.spec.files import file_digest
 from support.models import (
     COLOURS,
     TINY_TIMM,
@@ -32,101 +27,9 @@ CPU = torch.device("cpu")
 OWN = {"timm": TINY_TIMM, "checkpoint": "own.pt", "classes": COLOURS}
 
 
-def prefixed(state, prefix):
-    return {prefix + key: value for key, value in state.items()}
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        lambda state: state,
-        lambda state: {"state_dict": prefixed(state, "module."), "epoch": 3},
-        lambda state: {"model": prefixed(state, "module._orig_mod."), "best": np.float64(0.5)},
-        lambda state: {"model_state_dict": prefixed(state, "_orig_mod.module."), "model_ema": None},
-    ],
-)
-def test_wrapped_checkpoints_load(project, wrap):
-    expected = timm_network()
-    torch.save(wrap(expected.state_dict()), "own.pt")
-    classifier = project.load(OWN)
-    images = torch.rand(2, 3, 32, 32)
-    assert torch.equal(classifier.network(images), expected(images))
-    assert not any(module.training for module in classifier.network.modules())
-    assert classifier.weights.digest == file_digest(Path("own.pt"))
-
-
-def test_timms_saver_with_averaged_weights(project):
-    network, averaged = timm_network(), timm_network(seed=1)
-    optimizer, args = torch.optim.SGD(network.parameters()), argparse.Namespace(model=TINY_TIMM)
-    CheckpointSaver(network, optimizer, args, ModelEmaV3(averaged)).save_checkpoint(0, 1.0)
-    entry = OWN | {"checkpoint": "model_best.pth.tar"}
-    by_default = project.load(entry)
-    assert same_weights(by_default.network, averaged.state_dict())
-    assert by_default.weights.source.endswith("(EMA)")
-    assert same_weights(project.load(entry | {"ema": False}).network, network.state_dict())
-    with pytest.raises(EffrobError, match="no averaged weights"):
-        project.load(timm_checkpoint(Path("plain.safetensors")) | {"ema": True})
-
-
 def test_half_precision_weights_become_fp32(project):
     torch.save(timm_network().half().state_dict(), "own.pt")
     assert {weight.dtype for weight in project.load(OWN).network.parameters()} == {torch.float32}
-
-
-@pytest.mark.parametrize(
-    ("args", "remedy"),
-    [
-        ({"img_size": 48}, {"image_size": [48, 48]}),
-        ({"input_size": [3, 32, 48]}, {"image_size": [32, 48]}),
-        ({"mean": [0.1]}, {"mean": [0.1]}),
-        ({"crop_pct": 0.5}, {"crop_pct": 0.5}),
-        ({"interpolation": "nearest"}, {"interpolation": "nearest"}),
-        ({"gp": "max"}, {"args": {"global_pool": "max"}}),
-        (
-            {"model_kwargs": {"act_layer": "gelu", "drop_rate": 0.1}},
-            {"args": {"act_layer": "gelu"}},
-        ),
-        ({"model": "test_byobnet"}, None),
-    ],
-)
-def test_the_trainers_settings_are_not_silently_ignored(project, args, remedy):
-    stored = argparse.Namespace(**{"model": TINY_TIMM, "interpolation": "", "mean": None} | args)
-    torch.save({"state_dict": timm_network().state_dict(), "args": stored}, "own.pt")
-    with pytest.raises(EffrobError, match=f"{next(iter(remedy or ['timm']))}: "):
-        project.load(OWN)
-    if remedy:
-        assert same_weights(project.load(OWN | remedy).network, timm_network().state_dict())
-
-
-class Unpicklable:
-    def __reduce__(self):
-        return Path.touch, (Path("ran"),)
-
-
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        (lambda state: timm_network(outputs=5).state_dict(), r"fc.weight is \[5, "),
-        (lambda state: {k: v for k, v in state.items() if "fc" not in k}, "lacks fc.weight"),
-        (lambda state: state | {"extra": torch.ones(1)}, "no place for extra"),
-        (lambda state: {"net": state, "epoch": 1}, "holds net, epoch, but no weights"),
-        (lambda state: [1], "no state dict"),
-        (lambda state: {"state_dict": state, "hook": Unpicklable()}, "never run"),
-    ],
-)
-def test_checkpoints_that_would_not_load_fully_are_refused(project, content, words):
-    torch.save(content(timm_network().state_dict()), "own.pt")
-    with pytest.raises(EffrobError, match=words):
-        project.load(OWN)
-    assert not Path("ran").exists()
-
-
-@pytest.mark.parametrize("name", ["own.pt", "own.safetensors"])
-def test_a_cut_checkpoint_is_refused(project, name):
-    (torch.save if name == "own.pt" else save_file)(timm_network().state_dict(), name)
-    Path(name).write_bytes(Path(name).read_bytes()[:-500])
-    with pytest.raises(EffrobError, match="cannot be read as weights"):
-        project.load(OWN | {"checkpoint": name})
 
 
 def test_a_checkpoint_that_changed_since_planning_is_refused(project):

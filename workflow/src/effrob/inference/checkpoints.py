@@ -1,74 +1,101 @@
 """Reading files of weights without running their code, and loading them completely."""
 
-import argparse
 import pickle
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch.overrides import TorchFunctionMode
 
+from effrob.models.copies import copies_in, sections, weights_under
+from effrob.models.outline import read_outline
 from effrob.spec.errors import EffrobError, some
 
 State = dict[str, torch.Tensor]
 
-_AVERAGED_KEYS = ("state_dict_ema", "model_ema")
-_PLAIN_KEYS = ("state_dict", "model", "model_state_dict")
 _RANDOM_FILLS = {"uniform_", "normal_", "kaiming_uniform_", "erfinv_"}
-_NUMPY_SCALAR = np.float64().__reduce__()[0]
-# Trainers store their command line and their best accuracy beside the weights.
-_PLAIN_DATA: list[Any] = [
-    argparse.Namespace,
-    _NUMPY_SCALAR,
-    (_NUMPY_SCALAR, "numpy.core.multiarray.scalar"),
-    np.dtype,
-    *(type(np.dtype(name)) for name in ("float32", "float64", "int64")),
-]
+_BOOKKEEPING = {"n_averaged", "initted", "step", "steps", "num_updates", "decay"}
+"""What averagers count beside their copy of a network."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
     state: State
-    is_averaged: bool
-    trainer_args: Mapping[str, Any]
-    """The command line that timm's trainer stores."""
+    is_averaged: bool = False
+    around: State | None = None
+    """The dict that `state` is part of, if it has both a plain and an averaged copy."""
+
+    def state_for(self, network: torch.nn.Module) -> State:
+        """Without the prefixes and counters of whatever wrapped the network in training."""
+        own = network.state_dict().keys()
+        if self.around and self.around.keys() == own:
+            return self.around
+        state = {
+            key: value
+            for key, value in self.state.items()
+            if key in own or value.numel() > 1 or key.rpartition(".")[2] not in _BOOKKEEPING
+        }
+        first = next(iter(state), "")
+        starts = [first[: i + 1] for i, mark in enumerate(first) if mark == "."]
+        shared = [start for start in starts if all(key.startswith(start) for key in state)]
+        # Of prefixes that fit equally, the longest: a library may have yet to rename the weights.
+        unwrapped = ({k.removeprefix(p): v for k, v in state.items()} for p in (*shared[::-1], ""))
+        return max(unwrapped, key=lambda one: len(one.keys() & own))
 
 
-def read_checkpoint(path: Path, ema: bool | None = None) -> Checkpoint:
+def read_checkpoint(path: Path, ema: bool | None = None, under: str | None = None) -> Checkpoint:
     content = _content(path)
-    if not isinstance(content, dict):
-        raise EffrobError(f"{path} holds no state dict. Save `model.state_dict()`.")
-    averaged = [key for key in _AVERAGED_KEYS if isinstance(content.get(key), dict)]
-    plain = [key for key in _PLAIN_KEYS if isinstance(content.get(key), dict)]
-    if ema and not averaged:
-        raise EffrobError(f"{path} has no averaged weights beside its own. Remove `ema`.")
-    keys = plain if ema is False else averaged + plain
-    state = content[keys[0]] if keys else content
-    if not state or not all(isinstance(value, torch.Tensor) for value in state.values()):
+    if not (found := sections(content, torch.Tensor)):
+        holds = f"{some(content)}, but " if isinstance(content, dict) and content else ""
         raise EffrobError(
-            f"{path} holds {some(state) or 'nothing'}, but no weights. Save the state dict alone, "
-            f"or under one of {', '.join(_PLAIN_KEYS)}."
+            f"{path} holds {holds}no state dict. Save `model.state_dict()`: a whole model is "
+            "code, which is never run."
         )
-    args = content.get("args")
+    try:
+        if under:
+            return Checkpoint(path, _plain_names(weights_under(content, torch.Tensor, under)))
+        state, is_averaged = copies_in(content, torch.Tensor).choose(ema)
+    except EffrobError as error:
+        raise EffrobError(f"{path} {error}") from None
+    first = next(iter(state.values()))
+    around = next(one for one in found.values() if any(each is first for each in one.values()))
+    is_part = len(around) > len(state)
     return Checkpoint(
-        path,
-        _unwrapped(state),
-        is_averaged=bool(averaged) and ema is not False,
-        trainer_args=vars(args) if isinstance(args, argparse.Namespace) else {},
+        path, _plain_names(state), is_averaged, _plain_names(around) if is_part else None
     )
+
+
+class _Opaque:
+    """Stands for an object beside the weights, so that its own class is never imported."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def __setstate__(self, _: object) -> None: ...
+
+
+class _AsList(_Opaque, list[object]): ...
+
+
+class _AsDict:
+    def __new__(cls, *_: object) -> Any:
+        return OrderedDict()  # torch puts items into no subclass
+
+
+_STAND_INS: dict[type | None, type] = {None: _Opaque, list: _AsList, dict: _AsDict}
 
 
 def _content(path: Path) -> object:
     try:
         if path.suffix.lower() == ".safetensors":
             return load_file(path)
-        with torch.serialization.safe_globals(_PLAIN_DATA):
+        named = read_outline(path).containers.items()
+        with torch.serialization.safe_globals([(_STAND_INS[kind], name) for name, kind in named]):
             return torch.load(path, map_location="cpu", weights_only=True)
     except MemoryError:
         raise
@@ -81,9 +108,9 @@ def _content(path: Path) -> object:
         ) from None
 
 
-def _unwrapped(state: State) -> State:
+def _plain_names(state: State) -> State:
     """Without the prefixes of torch.compile and DistributedDataParallel."""
-    state = {str(key).replace("_orig_mod.", ""): value for key, value in state.items()}
+    state = {key.replace("_orig_mod.", ""): value for key, value in state.items()}
     while all(key.startswith("module.") for key in state):
         state = {key.removeprefix("module."): value for key, value in state.items()}
     return state
@@ -110,7 +137,8 @@ def refuse_partial(path: Path, missing: Collection[str], surplus: Collection[str
         extra = [f"has no place for {some(surplus, 4)}"] if surplus else []
         raise EffrobError(
             f"{path} would load only in part: it {' and '.join(lacks + extra)}. "
-            "Check that the architecture and `args` are as in training."
+            "Check that the architecture and `args` are as in training. If the file has more than "
+            "the network, name the network's key or prefix with `weights_under`."
         )
 
 

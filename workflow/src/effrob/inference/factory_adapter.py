@@ -58,11 +58,11 @@ def _with_weights(model: Model) -> tuple[torch.nn.Module, Weights]:
             return _build(function, spec)
 
     def trained(checkpoint: Checkpoint) -> torch.nn.Module:
-        load_fully(network := seeded(0), checkpoint.state, checkpoint.path)
+        load_fully(network := seeded(0), checkpoint.state_for(network), checkpoint.path)
         return network
 
     if spec.checkpoint:
-        return load_weights(model, Download(), published=trained, trained=trained)
+        return load_weights(model, Download(), Card(), published=trained, trained=trained)
     weights = Weights(source=spec.full_name, digest=_state_digest(network := seeded(0)))
     if _state_digest(seeded(1)) != weights.digest:
         raise EffrobError(
@@ -72,12 +72,19 @@ def _with_weights(model: Model) -> tuple[torch.nn.Module, Weights]:
     return network, weights
 
 
+_local_modules: set[str] = set()
+"""What earlier factories imported from their folders. Another's `layers` is another module."""
+
+
 @contextmanager
 def _users_code(factory: str) -> Iterator[None]:
     folders = [str(Path.cwd())]
     if split_factory(factory)[0].endswith(".py"):
         folders.insert(0, str(factory_file(factory).absolute().parent))
-    before = sys.path, sys.dont_write_bytecode
+    while _local_modules:
+        sys.modules.pop(_local_modules.pop(), None)
+    importlib.invalidate_caches()
+    before, known = (sys.path, sys.dont_write_bytecode), set(sys.modules)
     sys.path, sys.dont_write_bytecode = folders + sys.path, True
     try:
         yield
@@ -87,6 +94,14 @@ def _users_code(factory: str) -> Iterator[None]:
         raise EffrobError(f"{factory} failed: {error!r}. Check the function and `args`.") from error
     finally:
         sys.path, sys.dont_write_bytecode = before
+        new = sys.modules.keys() - known
+        _local_modules.update(name for name in new if _is_from(name.partition(".")[0], folders))
+
+
+def _is_from(package: str, folders: list[str]) -> bool:
+    spec = getattr(sys.modules.get(package), "__spec__", None)
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else ()
+    return any(str(Path(place).parent) in folders for place in places)
 
 
 def _function(factory: str) -> Any:

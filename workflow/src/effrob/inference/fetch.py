@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from effrob.inference.write_catalogue import registry
+from effrob.inference.write_catalogue import installed_catalogue
 from effrob.models.downloads import Download, read_download
 from effrob.models.hub import Hub
 from effrob.models.library import library_of
@@ -36,7 +36,6 @@ def _download(model: Model, before: Download) -> Download:
     spec, origin, library = model.spec, model.origin, library_of(model.spec)
     if origin is None and isinstance(library, Registered) and not spec.repo:
         # The plan was made without a catalogue. Only this imports torch.
-        architecture, tag = library.split_name(spec)
-        origin = registry(spec.kind)[architecture][tag].origin
+        origin = installed_catalogue(spec.kind).card(*library.split_name(spec)).origin
     library.download(spec, origin, hub := Hub(before, spec.revision))
     return hub.record()

@@ -19,7 +19,6 @@ from open_clip.naflex_convert import convert_naflex_state_dict
 from effrob.inference.checkpoints import Checkpoint, State, building, load_fully
 from effrob.inference.classifier import Backbone, linear_backbone
 from effrob.inference.open_clip_prompts import encode
-from effrob.inference.trainer_args import check_clip_params
 from effrob.inference.weights import load_weights
 from effrob.inference.zero_shot import ZeroShot, text_cache, without
 from effrob.models.cards import Card, preprocessing
@@ -104,7 +103,7 @@ class _Builder:
 
     def with_weights(self) -> tuple[Any, Weights]:
         clip, weights = load_weights(
-            self._model, self._download, published=self._loaded, trained=self._trained
+            self._model, self._download, self._card, published=self._loaded, trained=self._loaded
         )
         return self._finished(clip), weights
 
@@ -119,12 +118,9 @@ class _Builder:
 
     def _loaded(self, checkpoint: Checkpoint) -> Any:
         clip = self._new(random=False)
-        load_fully(clip, _converted(checkpoint.state, clip, self._is_resized), checkpoint.path)
+        state = _converted(checkpoint.state_for(clip), clip, self._is_resized)
+        load_fully(clip, state, checkpoint.path)
         return clip
-
-    def _trained(self, checkpoint: Checkpoint) -> Any:
-        check_clip_params(checkpoint, self._model.spec, self._card)
-        return self._loaded(checkpoint)
 
     def _finished(self, clip: Any) -> Any:
         if self._resize_later:

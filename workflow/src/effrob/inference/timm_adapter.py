@@ -12,7 +12,6 @@ from torch.nn.modules.module import register_module_module_registration_hook
 from effrob.inference.checkpoints import Checkpoint, building, load_fully, refuse_partial
 from effrob.inference.classifier import Backbone
 from effrob.inference.supervised import Supervised, outputs_of
-from effrob.inference.trainer_args import check_timm_args
 from effrob.inference.weights import load_weights
 from effrob.models.cards import Card, Config, preprocessing
 from effrob.models.downloads import Download
@@ -31,13 +30,12 @@ def classifier(model: Model, download: Download, cache: Path) -> Supervised:
         raise EffrobError(f"`classes` lists {len(outputs):,}, unlike `num_classes`. Remove that.")
 
     def trained(checkpoint: Checkpoint) -> torch.nn.Module:
-        check_timm_args(
-            checkpoint, model.spec, builder.card, _trainer_card(checkpoint) or builder.card
-        )
-        load_fully(network := builder.new(), checkpoint.state, checkpoint.path)
+        load_fully(network := builder.new(), checkpoint.state_for(network), checkpoint.path)
         return network
 
-    network, weights = load_weights(model, download, published=builder.published, trained=trained)
+    network, weights = load_weights(
+        model, download, builder.card, published=builder.published, trained=trained
+    )
     return Supervised(network.eval(), builder.inputs, weights, outputs)
 
 
@@ -52,7 +50,9 @@ def backbone(model: Model, download: Download, pretrained: bool) -> Backbone:
         head = set(network.state_dict())
         network.reset_classifier(0)
         head -= set(network.state_dict())
-        state = {key: value for key, value in checkpoint.state.items() if key not in head}
+        state = {
+            key: value for key, value in checkpoint.state_for(network).items() if key not in head
+        }
         load_fully(network, state, checkpoint.path)
         return network  # type: ignore[no-any-return]
 
@@ -62,7 +62,7 @@ def backbone(model: Model, download: Download, pretrained: bool) -> Backbone:
 
     if pretrained:
         network, weights = load_weights(
-            model, download, published=builder.published, trained=trained
+            model, download, builder.card, published=builder.published, trained=trained
         )
     else:
         network, weights = builder.new(random=True), None
@@ -138,11 +138,3 @@ def _registered_config(name: str) -> Config:
     except RuntimeError as error:
         raise EffrobError(f"{error} Check the tag.") from None
     return vars(config) if config else {}
-
-
-def _trainer_card(checkpoint: Checkpoint) -> Card | None:
-    """The card that timm's trainer took its defaults from."""
-    try:
-        return timm_card(_registered_config(str(checkpoint.trainer_args.get("model"))))
-    except EffrobError:
-        return None

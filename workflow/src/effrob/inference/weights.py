@@ -7,9 +7,13 @@ from pathlib import Path
 import torch
 
 from effrob.inference.checkpoints import Checkpoint, read_checkpoint
+from effrob.inference.write_catalogue import installed_catalogue
+from effrob.models.cards import Card
+from effrob.models.checkpoint_facts import Facts, read_facts
 from effrob.models.downloads import Download
 from effrob.models.folders import weights_digest, weights_parts
 from effrob.models.library import library_of
+from effrob.models.recorded import require_as_trained
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import digest, file_digest, require, signature
 from effrob.spec.models import Model
@@ -38,15 +42,22 @@ def _changed(name: object) -> EffrobError:
 
 
 def load_weights(
-    model: Model, download: Download, *, published: Loader, trained: Loader
+    model: Model, download: Download, card: Card, *, published: Loader, trained: Loader
 ) -> tuple[torch.nn.Module, Weights]:
     """`published` and `trained` each build the network from one file of weights."""
     spec = model.spec
+    if spec.checkpoint and (model.geometry is None or (spec.train and spec.train.command)):
+        facts = read_facts(spec.checkpoint.expanduser()) or Facts()
+        require_as_trained(spec, card, facts, installed_catalogue)
 
     def load_own(path: Path) -> tuple[torch.nn.Module, Weights]:
         # `ema: true` asks it of the checkpoint alone: a base seldom has averaged weights.
-        ema = None if spec.ema and path != spec.checkpoint else spec.ema
-        checkpoint = read_checkpoint(path.expanduser(), ema)
+        is_base = path != spec.checkpoint
+        ema, under = (
+            None if spec.ema and is_base else spec.ema,
+            None if is_base else spec.weights_under,
+        )
+        checkpoint = read_checkpoint(path.expanduser(), ema, under)
         source = f"{spec.full_name}, {path}{' (EMA)' if checkpoint.is_averaged else ''}"
         return trained(checkpoint), Weights(source=source, digest=model.files[str(checkpoint.path)])
 

@@ -5,24 +5,27 @@ import importlib
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
-from effrob.models.cards import Card
+from effrob.models.catalogue import Catalogue
 from effrob.spec.files import write_record
 
 
-def registry(library: str) -> dict[str, dict[str, Card]]:
-    """Cards by architecture and tag. The tag "" is the architecture's own card."""
-    adapter = importlib.import_module(f"effrob.inference.{library}_adapter")
-    cards: dict[str, dict[str, Card]] = adapter.registry()
-    return cards
+def installed_catalogue(library: str) -> Catalogue:
+    """For a job, which may import the library."""
+    return Catalogue(library, _entries(library))
 
 
 def write_catalogue(library: str, path: Path) -> None:
-    entries = {
+    write_record(path, _entries(library))
+
+
+def _entries(library: str) -> dict[str, dict[str, Any]]:
+    adapter = importlib.import_module(f"effrob.inference.{library}_adapter")
+    return {
         name: {tag: card.model_dump(exclude_defaults=True) for tag, card in cards.items()}
-        for name, cards in registry(library).items()
+        for name, cards in adapter.registry().items()
     }
-    write_record(path, entries)
 
 
 if __name__ == "__main__":

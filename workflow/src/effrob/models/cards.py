@@ -41,6 +41,13 @@ class Card(Frozen):
     """Why the architecture cannot classify images here."""
     origin: Origin = Origin()
 
+    def settings(self) -> dict[str, Any]:
+        """Its preprocessing, as an entry would give it."""
+        height, width = self.size
+        shared = ("crop_pct", "crop_mode", "interpolation", "mean", "std")
+        size = {"image_size": height if height == width else self.size}
+        return size | {key: getattr(self, key) for key in shared}
+
 
 def preprocessing(card: Card, spec: ModelSpec) -> Preprocessing:
     """The model's own preprocessing, under whatever the config overrides."""
@@ -70,6 +77,12 @@ def preprocessing(card: Card, spec: ModelSpec) -> Preprocessing:
         }
     )
     return Preprocessing(geometry=geometry, mean=mean, std=std)
+
+
+def crop_share(side: int, resize: int) -> float:
+    """A short `crop_pct` under which a crop of `side` is cut from an image of `resize`."""
+    shares = (round(side / resize, 3), math.floor(1e6 * side / resize) / 1e6)
+    return next((s for s in shares if s and math.floor(side / s) == resize), side / (resize + 0.5))
 
 
 def check_head(card: Card, name: str, declared: int | None) -> None:

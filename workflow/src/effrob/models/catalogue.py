@@ -26,6 +26,9 @@ class Catalogue:
     def pairs(self) -> list[tuple[str, str]]:
         return [(name, tag) for name in self._entries for tag in self.tags(name)]
 
+    def has(self, architecture: str, tag: str = "") -> bool:
+        return tag in self._entries.get(architecture, ())
+
     def tags(self, architecture: str) -> list[str]:
         if architecture not in self._entries:
             hint = nearest(architecture, self._entries)

@@ -1,12 +1,14 @@
 """Models that a user's function builds. Planning finds its source, and never runs it."""
 
 import importlib.util
+import os
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
 from effrob.models.cards import Card
 from effrob.models.catalogue import Catalogues
+from effrob.models.factory_sources import files_used, knows_its_place
 from effrob.models.library import NETWORK_KEYS, Library
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import require
@@ -38,11 +40,28 @@ class Factory(Library):
     def card(self, spec: ModelSpec, catalogues: Catalogues) -> Card:
         return Card()
 
+    def guessed(self, spec: ModelSpec, card: Card) -> dict[str, Any]:
+        return card.settings()
+
     def parts(self, spec: ModelSpec) -> dict[str, Path]:
-        return {"factory": factory_file(spec.identifier)}
+        file = factory_file(spec.identifier)
+        used = files_used(file, _texts(spec.args), with_weights=spec.uses_published_weights)
+        return {"factory": file} | {
+            f"used/{os.path.relpath(path, file.parent)}": path for path in used
+        }
 
     def digest_settings(self, spec: ModelSpec, card: Card | None) -> dict[str, Any]:
-        return {"factory": split_factory(spec.identifier)[1]}
+        settings = {"factory": split_factory(spec.identifier)[1]}
+        if spec.uses_published_weights and knows_its_place(file := factory_file(spec.identifier)):
+            settings["place"] = os.path.relpath(file.resolve())
+        return settings
+
+
+def _texts(value: object) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _texts(item)]
+    return [value] if isinstance(value, str) else []
 
 
 def split_factory(factory: str) -> tuple[str, str]:

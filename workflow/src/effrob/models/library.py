@@ -12,11 +12,11 @@ from effrob.spec.models import Model, ModelSpec, Origin
 from effrob.spec.testsets import TestSet
 
 if TYPE_CHECKING:
-    from effrob.models.catalogue import Catalogues
+    from effrob.models.catalogue import Catalogue, Catalogues
     from effrob.models.hub import Hub
 
 NETWORK_KEYS = frozenset(
-    {"checkpoint", "exclude", "ema", "wise_ft", "args", "train"}
+    {"checkpoint", "exclude", "ema", "weights_under", "wise_ft", "args", "train"}
     | {"image_size", "crop_mode", "interpolation", "mean", "std"}
     | {"precision", "batch_size", "resources"}
 )
@@ -46,6 +46,20 @@ class Library:
 
     def check_card(self, card: Card, spec: ModelSpec, classes: ClassSpace | None) -> None:
         """Refuse a model that cannot classify, or not into `classes`."""
+
+    def trainer_defaults(
+        self, spec: ModelSpec, options: Mapping[str, Any], catalogue: "Catalogue"
+    ) -> dict[str, Any]:
+        """The settings that the library's own trainer took from the name that it was given."""
+        return {}
+
+    def lacking_args(self, spec: ModelSpec, card: Card, used: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a trainer's `args` that would change this entry's network."""
+        return {}
+
+    def guessed(self, spec: ModelSpec, card: Card) -> dict[str, Any]:
+        """The defaults that say nothing of how these weights were trained, `args` among them."""
+        return {}
 
     def parts(self, spec: ModelSpec) -> dict[str, Path]:
         """By their role, the local files that decide all its scores, but for checkpoints."""

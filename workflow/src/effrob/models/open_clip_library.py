@@ -1,6 +1,7 @@
 """open_clip's names, tags and configs."""
 
 import importlib.util
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -98,6 +99,33 @@ class OpenClip(Registered):
             raise EffrobError(
                 f"{spec.identifier} needs transformers: pip install 'effrob[siglip]'."
             )
+
+    def trainer_defaults(
+        self, spec: ModelSpec, options: Mapping[str, Any], catalogue: Catalogue
+    ) -> dict[str, Any]:
+        """Its trainer takes the preprocessing from the tag, but the activation from the name."""
+        names = self.naming(str(options.get("model")), str(options.get("pretrained") or ""))
+        architecture, tag = self.split_name(spec.model_copy(update=names))
+        if not catalogue.has(architecture):
+            return {}
+        card = catalogue.card(architecture, tag if catalogue.has(architecture, tag) else "")
+        settings = {key: getattr(card, key) for key in _PREPROCESSING}
+        return settings | {"args.force_quick_gelu": catalogue.card(architecture, "").quick_gelu}
+
+    def lacking_args(self, spec: ModelSpec, card: Card, used: Mapping[str, Any]) -> dict[str, Any]:
+        is_quick = used.get("force_quick_gelu", card.quick_gelu)
+        is_open = chosen_quick_gelu(spec) is None
+        return {"force_quick_gelu": is_quick} if is_open and is_quick != card.quick_gelu else {}
+
+    def guessed(self, spec: ModelSpec, card: Card) -> dict[str, Any]:
+        """Weights show no activation, and fine-tuning drops a tag's QuickGELU by default."""
+        if spec.folder or spec.repo or (spec.uses_published_weights and not spec.checkpoint):
+            return {}
+        guesses = {} if spec.pretrained else {key: getattr(card, key) for key in _PREPROCESSING}
+        is_settled = "quickgelu" in spec.identifier or (spec.pretrained and not card.quick_gelu)
+        if not is_settled and chosen_quick_gelu(spec) is None:
+            guesses["args"] = {"force_quick_gelu": card.quick_gelu}
+        return guesses
 
     def support_files(self, folder: Path) -> list[Path]:
         files = super().support_files(folder) + [folder / name for name in self._tiktoken(folder)]

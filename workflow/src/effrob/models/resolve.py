@@ -8,9 +8,12 @@ from effrob.data.class_spaces import resolve_classes
 from effrob.data.prompts import resolve_prompts
 from effrob.models.cards import Card, preprocessing
 from effrob.models.catalogue import Catalogues
+from effrob.models.checkpoint_facts import CheckpointFacts, Facts
 from effrob.models.expand import expand
+from effrob.models.families import with_families
 from effrob.models.library import library_of
 from effrob.models.patterns import has_name_pattern
+from effrob.models.recorded import as_trained
 from effrob.models.settings import check_settings
 from effrob.models.sheet import sheet_rows
 from effrob.spec.classes import ClassesSetting, ClassSpace, PromptsSetting
@@ -43,7 +46,8 @@ def resolve_models(
                     if has_name_pattern(settings):
                         from_patterns.add(name)
     _refuse_overlaps(models.values(), from_patterns, problems)
-    return list(models.values())
+    resolver.facts.save()
+    return with_families(list(models.values()), resolver.epochs)
 
 
 def _refuse_overlaps(models: Iterable[Model], from_patterns: set[str], problems: Problems) -> None:
@@ -77,6 +81,8 @@ class _Resolver:
 
     def __init__(self, catalogues: Catalogues, memo: FileMemo) -> None:
         self.catalogues = catalogues
+        self.facts = CheckpointFacts(catalogues.folder)
+        self.epochs: dict[str, float | None] = {}
         self._memo = memo
         self._spaces: dict[str, tuple[ClassSpace, str]] = {}
         self._templates: dict[str, tuple[str, ...]] = {}
@@ -90,6 +96,11 @@ class _Resolver:
         inherits = card if classes is None and spec.train is None else None
         if inherits and inherits.label_names:
             classes, _ = self._classes(list(inherits.label_names))
+        facts = Facts()
+        if path := _checkpoints(spec).get("checkpoint"):
+            facts = self.facts.of(path, self._file_digest(path))
+        self.epochs[name] = facts.epoch
+        spec, assumptions = as_trained(spec, card, facts, self.catalogues.get)
         parts = library.parts(spec) | _checkpoints(spec)
         files = {str(path): self._file_digest(path) for path in parts.values()}
         content = {part: files[str(path)] for part, path in parts.items()}
@@ -109,6 +120,7 @@ class _Resolver:
             label_space=inherits.label_space if inherits else None,
             prompts=None if spec.prompts is None else self._prompts(spec.prompts),
             files=files,
+            assumptions=assumptions,
         )
 
     def _file_digest(self, path: Path) -> str:

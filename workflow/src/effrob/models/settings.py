@@ -25,8 +25,10 @@ def check_settings(spec: ModelSpec) -> None:
     if spec.train:
         _check_training(spec, spec.train.from_scratch)
     if spec.checkpoint is None and not (spec.train and spec.train.command):
-        for key in _given(spec, ("ema", "wise_ft")):
+        for key in _given(spec, ("ema", "weights_under", "wise_ft")):
             raise EffrobError(f"`{key}` needs a `checkpoint`.")
+    if spec.weights_under and spec.ema is not None:
+        raise EffrobError("`weights_under` says which weights to load already. Remove `ema`.")
     library.check(spec)
 
 

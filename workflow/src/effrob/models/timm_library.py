@@ -1,5 +1,8 @@
 """timm's names, configs and heads."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from effrob.data.class_spaces import resolve_classes
 from effrob.models.cards import Card, Config, as_pair, check_head
 from effrob.models.catalogue import Catalogue
@@ -20,6 +23,7 @@ _LABEL_SPACES = {
     21843: "imagenet-21k-goog",
 }
 _OWN_ARGS = ("pretrained", "checkpoint_path", "cache_dir", "device", "dtype", "features_only")
+_TRAINING_ONLY = ("drop", "init", "grad_checkpointing", "pretrained")
 
 
 class Timm(Registered):
@@ -89,6 +93,30 @@ class Timm(Registered):
                 f"WiSE-FT mixes heads, but `classes` is not {spec.timm}'s {card.label_space}. "
                 "Give a `base` that has the checkpoint's classes."
             )
+
+    def trainer_defaults(
+        self, spec: ModelSpec, options: Mapping[str, Any], catalogue: Catalogue
+    ) -> dict[str, Any]:
+        architecture, _, tag = (name := str(options.get("model"))).partition(".")
+        if not catalogue.has(architecture):
+            return {}
+        # Architectures can differ in nothing that their weights show, such as an activation.
+        if architecture != self.split_name(spec)[0] and not (spec.folder or spec.repo):
+            raise EffrobError(f"{spec.checkpoint} was trained as {name}. Set `timm: {name}`.")
+        return (
+            catalogue.card(architecture, tag).settings() if catalogue.has(architecture, tag) else {}
+        )
+
+    def lacking_args(self, spec: ModelSpec, card: Card, used: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            key: value
+            for key, value in used.items()
+            if key not in spec.args and not any(word in key for word in _TRAINING_ONLY)
+        }
+
+    def guessed(self, spec: ModelSpec, card: Card) -> dict[str, Any]:
+        """A bare name brings the preprocessing of its default tag."""
+        return {} if spec.folder or spec.repo or self.split_name(spec)[1] else card.settings()
 
     def origin(self, spec: ModelSpec, card: Card | None) -> Origin | None:
         needs_the_hub = spec.repo or spec.uses_published_weights

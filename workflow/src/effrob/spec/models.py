@@ -67,7 +67,9 @@ class ModelSpec(Frozen):
     checkpoint: Path | None = None
     """A file of weights, or a glob of such files."""
     ema: bool | None = None
-    """Whether to load a checkpoint's averaged weights. By default, yes if it has them."""
+    """Whether to load a checkpoint's averaged weights. If unset, a warning says which are taken."""
+    weights_under: str | None = None
+    """The key or prefix of the network's weights, where a checkpoint holds more than those."""
     wise_ft: WiseFtSpec | None = None
     """Interpolate between base weights and `checkpoint`."""
     args: dict[str, JsonValue] = {}

@@ -1,0 +1,129 @@
+"""Which models are not independent of each other, and their order along a path."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from effrob.spec.models import Model
+
+_SUFFIX = re.compile(r"(\.(pt|pth|tar|bin|ckpt|safetensors))+$")
+_COUNTER = re.compile(
+    r"(?:(?<![a-z])(?:epoch|ep|step|iter|iteration|checkpoint|ckpt)|(?<![a-z0-9.])e)[-_= ]?(\d+)"
+)
+_SCORE = re.compile(r"(?<![a-z])((val|valid|train)_?)?(loss|acc|accuracy|top1)[=_-]?\d+(\.\d+)?")
+_LAST_NUMBER = re.compile(r"(?<![^-_])(\d+)$")
+_RUN_FOLDER = re.compile(r"(seed|run|trial|fold|version)[-_=]?\d+(/checkpoints)?$", re.IGNORECASE)
+_ROLES = {"best", "last", "latest", "final", "checkpoint", "ckpt", "model", "ema", "swa"}
+
+
+def with_families(models: Sequence[Model], epochs: Mapping[str, float | None]) -> list[Model]:
+    """`epochs` has what each model's checkpoint records. A family that was given stays."""
+    runs = {m.name: _run(path, epochs.get(m.name)) for m in models if (path := _weights(m))}
+    families: dict[str, list[Model]] = defaultdict(list)
+    for model in models:
+        if model.family:
+            families[model.family].append(model)
+    loose = [m for m in models if not m.family and m.spec.identifier and m.spec.train is None]
+    below = _names_below(models)
+    for members in _related(loose, {name: run for name, (run, _) in runs.items()}):
+        if len(members) > 1:
+            families[_name(members, below)] += members
+    numbers = {name: number for name, (_, number) in runs.items()}
+    changed = {
+        model.name: model.model_copy(update={"family": family, "order": order})
+        for family, members in families.items()
+        for model, order in zip(members, _orders(members, numbers, epochs), strict=True)
+    }
+    return [changed.get(model.name, model) for model in models]
+
+
+def _weights(model: Model) -> Path | None:
+    return model.spec.checkpoint or model.spec.folder
+
+
+def _run(path: Path, epoch: float | None) -> tuple[Hashable, float | None]:
+    """The run that a path is from, and the epoch or step in its name.
+
+    One folder can hold independent models, so what else is in their names tells runs apart.
+    """
+    folder, name = os.path.split(os.path.abspath(path.expanduser()))  # noqa: PTH100
+    words, number = _without_marks(name, epoch, in_a_run=bool(_RUN_FOLDER.search(folder)))
+    above, own = os.path.split(folder)
+    if (step := _without_marks(own, None))[1] is not None and not step[0]:
+        folder, number = above, step[1]  # as in run/checkpoint-500/model.safetensors
+    return (folder, words), number
+
+
+def _without_marks(
+    name: str, epoch: float | None, *, in_a_run: bool = False
+) -> tuple[tuple[str, ...], float | None]:
+    text = _SUFFIX.sub("", name.lower())
+    counter = _COUNTER
+    # In model_12, the number can be a seed, unless the file or its folder says otherwise.
+    bare = None if _COUNTER.search(text) else _LAST_NUMBER.search(text)
+    if bare and (in_a_run or (epoch is not None and abs(int(bare[1]) - epoch) <= 1)):
+        counter = _LAST_NUMBER
+    found = counter.search(text)
+    words = re.split(r"[-_ ]+", _SCORE.sub(" ", counter.sub(" ", text)))
+    kept = tuple(word for word in words if word and word not in _ROLES)
+    return kept, float(found[1]) if found else None
+
+
+def _related(models: Sequence[Model], runs: Mapping[str, Hashable]) -> list[list[Model]]:
+    """Join the models that have the same weights, or come from one run."""
+    parent = list(range(len(models)))
+
+    def root(index: int) -> int:
+        while parent[index] != index:
+            parent[index] = index = parent[parent[index]]
+        return index
+
+    first: dict[Hashable, int] = {}
+    for index, model in enumerate(models):
+        spec = model.spec
+        network = (spec.kind, "" if spec.folder else spec.identifier, spec.pretrained)
+        keys: list[Hashable] = [(network, runs.get(model.name) or (spec.revision, repr(spec.args)))]
+        if spec.checkpoint:
+            keys.append(model.files[str(spec.checkpoint.expanduser())])
+        for key in keys:
+            parent[root(index)] = root(first.setdefault(key, index))
+    joined = defaultdict(list)
+    for index, model in enumerate(models):
+        joined[root(index)].append(model)
+    return list(joined.values())
+
+
+def _names_below(models: Sequence[Model]) -> dict[str, int]:
+    """How many models have each name, or start with it and a colon."""
+    counts: dict[str, int] = defaultdict(int)
+    for name in [model.name for model in models] + [m.family for m in models if m.family]:
+        parts = name.split(":")
+        for end in range(len(parts)):
+            counts[":".join(parts[: end + 1])] += 1
+    return counts
+
+
+def _name(members: Sequence[Model], below: Mapping[str, int]) -> str:
+    """The start that their names alone share, or else the first one's name."""
+    columns = zip(*(model.name.split(":") for model in members), strict=False)
+    shared = ":".join(parts[0] for parts in takewhile(lambda parts: len(set(parts)) == 1, columns))
+    return shared if below.get(shared) == len(members) else members[0].name
+
+
+def _orders(
+    members: Sequence[Model],
+    numbers: Mapping[str, float | None],
+    epochs: Mapping[str, float | None],
+) -> Sequence[float | None]:
+    """One measure for all, and none for a family of several paths."""
+    alphas = [m.spec.wise_ft.alphas[0] if m.spec.wise_ft else None for m in members]
+    recorded, named = ([found.get(m.name) for m in members] for found in (epochs, numbers))
+    mixes = any(alpha is not None for alpha in alphas)
+    for orders in [alphas] if mixes else [*([] if None in recorded else [recorded]), named]:
+        known = [order for order in orders if order is not None]
+        if len(set(known)) > max(1, len(known) / 2):
+            return orders
+    return [None] * len(members)
