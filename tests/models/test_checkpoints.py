@@ -16,6 +16,7 @@ from effrob.spec.errors import EffrobError
 from effrob.spec.files import file_digest
 from support.models import COLOURS, TINY_TIMM, same_weights, timm_checkpoint, timm_network
 
+pytestmark = pytest.mark.slow
 OWN = {"timm": "test_resnet.r160_in1k", "checkpoint": "own.pt", "classes": COLOURS}
 PLAIN, AVERAGE = (timm_network(seed=seed).state_dict() for seed in (0, 1))
 COUNT = torch.tensor(7)

@@ -25,6 +25,7 @@ from support.models import (
     seed_catalogues,
 )
 
+pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")
 WEIGHTS = "open_clip_model.safetensors"
 SIGLIP = {"no_causal_mask": True, "pool_type": "last", "proj_bias": True}

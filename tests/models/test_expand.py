@@ -7,6 +7,7 @@ import timm
 
 from support.models import COLOURS, resolve
 
+pytestmark = pytest.mark.slow
 FIXTURES = Path(__file__).with_name("fixtures")
 SHEET = """name,timm,group,image_size,crop_pct,mean
 small,resnet18.a1_in1k,imagenet,160,0.9,"[0.5, 0.4, 0.3]"

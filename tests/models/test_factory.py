@@ -6,6 +6,7 @@ import torch
 from effrob.spec.errors import EffrobError
 from support.models import COLOURS, same_weights
 
+pytestmark = pytest.mark.slow
 SOURCE = """
 import torch
 

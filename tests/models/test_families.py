@@ -6,6 +6,7 @@ import pytest
 
 from support.models import COLOURS
 
+pytestmark = pytest.mark.slow
 OWN = {"timm": "resnet18.a1_in1k", "classes": COLOURS}
 
 

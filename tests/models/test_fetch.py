@@ -17,6 +17,7 @@ from effrob.spec.errors import EffrobError
 from effrob.spec.models import Origin
 from support.models import COMMIT, clip_folder, hub_repo, same_weights, timm_network
 
+pytestmark = pytest.mark.slow
 NAME = "test_resnet.r160_in1k"
 
 

@@ -12,6 +12,7 @@ from effrob.inference.open_clip_prompts import encode
 from effrob.inference.zero_shot import ZeroShot
 from support.models import classes_only, clip_config, clip_folder
 
+pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")
 END = 9
 TOWERS = {

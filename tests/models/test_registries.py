@@ -18,6 +18,7 @@ from effrob.models.cards import preprocessing
 from effrob.models.timm_library import timm_card
 from support.models import resolve
 
+pytestmark = pytest.mark.slow
 IMAGE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (37, 53, 3), dtype=np.uint8))
 
 

@@ -8,6 +8,7 @@ import pytest
 from effrob.models.pairing import prompt_digest
 from support.models import COLOURS, classes_only, clip_config
 
+pytestmark = pytest.mark.slow
 RELEASED = Path(__file__).with_name("fixtures") / "digests-v1.json"
 RN18 = {"timm": "resnet18.a1_in1k"}
 B32 = {"open_clip": "ViT-B-32", "pretrained": "openai"}

@@ -12,6 +12,7 @@ from effrob.spec.files import FileMemo
 from effrob.spec.models import ModelSpec
 from support.models import COLOURS, classes_only, clip_folder, resolve, seed_catalogues
 
+pytestmark = pytest.mark.slow
 RN18 = {"timm": "resnet18.a1_in1k"}
 B32 = {"open_clip": "ViT-B-32", "pretrained": "openai"}
 OWN = {"timm": "resnet18", "checkpoint": "own.pt", "classes": COLOURS}

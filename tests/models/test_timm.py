@@ -23,6 +23,7 @@ from support.models import (
     timm_network,
 )
 
+pytestmark = pytest.mark.slow
 CPU = torch.device("cpu")
 OWN = {"timm": TINY_TIMM, "checkpoint": "own.pt", "classes": COLOURS}
 

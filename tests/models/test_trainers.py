@@ -18,6 +18,7 @@ from effrob.models.recorded import assumptions
 from effrob.spec.errors import EffrobError
 from support.models import COLOURS, TINY_TIMM, hub_repo, timm_network
 
+pytestmark = pytest.mark.slow
 OWN = {"timm": TINY_TIMM, "checkpoint": "own.pt", "classes": COLOURS}
 CLIP = {"open_clip": "ViT-B-32", "checkpoint": "run/checkpoints/epoch_1.pt"}
 IMAGE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (90, 120, 3), dtype=np.uint8))
@@ -64,9 +65,7 @@ def network_input(inputs):
         (
             {"model": TINY_TIMM, "gp": None, "head_init_scale": None, "interpolation": ""}
             | {"input_size": [3, 32, 48], "mean": [0.1], "std": None},
-            create_transform(
-                (3, 32, 48), crop_pct=0.95, mean=0.1, std=0.5
-            ),
+            create_transform((3, 32, 48), crop_pct=0.95, mean=0.1, std=0.5),
         ),
     ],
     ids=["torchvision", "deit", "early deit", "mae", "convnext v2", "beit", "swin", "timm"],

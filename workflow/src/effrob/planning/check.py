@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from effrob.models.recorded import assumptions
 from effrob.planning.leaks import leak_warnings
 from effrob.planning.looks import plan_display
 from effrob.planning.members import doubtful_groups
@@ -36,6 +37,7 @@ def check_config(config: Config, problems: Problems) -> Checked:
         for warning in doubtful_groups(study.spec, {m: models[m].group for m in study.models})
     ]
     warnings += leak_warnings(trainsets, testsets, studies.values())
+    warnings += assumptions(models.values())
     used_models, used_testsets = {m for m, _ in pairs}, {t for _, t in pairs}
     unused = [t for t in testsets if t not in used_testsets]
     unused += [m for m in models if m not in used_models]

@@ -19,7 +19,7 @@ def list_inputs(plan: Plan, study: str | None) -> dict[str, Any]:
     inputs = {
         "effrob": __version__,
         "pairs": [(pair.model, pair.testset, pair.fingerprint) for pair in pairs],
-        "models": {name: (m.group, m.family, m.order) for name, m in models.items()},
+        "models": {name: (m.group, m.family, m.order, m.assumptions) for name, m in models.items()},
         "testsets": {name: (t.citation, t.notes) for name, t in testsets.items()},
         "trainsets": {name: trainset.digest for name, trainset in plan.trainsets.items()},
     }
