@@ -47,7 +47,7 @@ def test_a_job_that_asked_for_a_gpu_needs_one(machine):
     ("card", "cuda", "message"),
     [
         ("NVIDIA A100, 535.104.05, 8.0", "13.0", r"A100.*that driver.*\n  pip install.*/cu126\n"),
-        ("Tesla V100, 580.65, 7.0", "13.0", r"V100.*that architecture.*\n.*torch==.*/cu126\n"),
+        ("Tesla V100, 580.65, 7.0", "13.0", r"V100.*that architecture.*\n.*torch==[\d.]+\+cu126 \n"),
         ("NVIDIA B200, 580.65, 10.0", "12.6", r"that architecture.*\n.*/cu130\n"),
         ("NVIDIA A100, 580.65, 8.0", None, r"built without CUDA.*\n.*/cu130\n"),
         ("NVIDIA B200, 570.1, 10.0", "13.0", "driver to 580"),

@@ -80,6 +80,8 @@ def test_a_missing_class_is_reported_and_ranked_last(testset):
         RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
         RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
         RuntimeError("GET was unable to find an engine to execute this computation"),
+        RuntimeError("CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(h)`"),
+        RuntimeError("Expected canUse32BitIndexMath(input) && canUse32BitIndexMath(output)"),
         MemoryError(),
         None,
     ],
@@ -102,18 +104,14 @@ def test_running_out_of_memory_halves_the_batch_and_scores_each_image_once(
     assert "Out of memory at 32 images" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("said", "raised"),
-    [("CUBLAS_STATUS_NOT_INITIALIZED", NeedsNewProcessError), ("illegal address", RuntimeError)],
-)
-def test_other_faults_of_the_device_are_not_tried_again(testset, said, raised):
+def test_other_faults_of_the_device_are_not_tried_again(testset):
     tried = set()
 
     def broken(outputs, images):
         tried.add(len(images))
-        raise RuntimeError(f"CUDA error: {said}")
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
-    with pytest.raises(raised, match=said):
+    with pytest.raises(RuntimeError, match="illegal"):
         predict(Wrapped(broken), testset, batch_size=8)
     assert tried == {8}
 

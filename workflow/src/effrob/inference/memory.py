@@ -13,12 +13,12 @@ from effrob.spec.errors import NeedsNewProcessError
 _OUT_OF_MEMORY = re.compile(
     "out of memory"  # CUDA itself, as torch.AcceleratorError, and Triton
     "|_ALLOC_FAILED|_ALLOCATION_FAILED"  # cuBLAS, cuDNN and cuFFT
+    "|CU(BLAS|DNN)_STATUS_NOT_INITIALIZED|CUDNN_STATUS_INTERNAL_ERROR"  # no room for their handles
+    "|32.?bit.?index"  # a kernel's limit of 2**31 elements, which a smaller batch mends as well
     "|unable to find an engine|unable to find a valid cuDNN algorithm"  # no room for a workspace
     "|can't allocate memory|bad_alloc",  # the CPU
     re.IGNORECASE,
 )
-_LIBRARY_DID_NOT_START = re.compile("CU(BLAS|DNN)_STATUS_NOT_INITIALIZED")
-"""Most often for lack of memory. A smaller batch does not start it again."""
 _REMEDY = (
     "Ask for a larger GPU with `gpu_model`, or on a CPU for more `mem_mb`, in this model's "
     "`resources`, or set its `precision` to bf16."
@@ -37,7 +37,7 @@ def needing_memory(task: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error) and not _LIBRARY_DID_NOT_START.search(str(error)):
+        if not is_out_of_memory(error):
             raise
         said = str(error).partition("\n")[0].partition(". ")[0] or type(error).__name__
         raise NeedsNewProcessError(

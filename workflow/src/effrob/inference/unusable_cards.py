@@ -60,10 +60,12 @@ def _mismatch(name: str, driver: int, capability: float) -> str:
     if torch.version.cuda:
         too_old = "driver" if usable[0] != fitting[0] else "architecture"
         facts += f", since it does not support that {too_old}"
+    # With the tag in the version, pip replaces these two and leaves the other pins alone.
+    tag = usable[0].tag
     pins = " ".join(
-        f"{name}=={version(name).partition('+')[0]}" for name in ("torch", "torchvision")
+        f"{name}=={version(name).partition('+')[0]}+{tag}" for name in ("torch", "torchvision")
     )
     return (
-        f"{facts}. Install a build that can:\n  pip install --force-reinstall {pins} "
-        f"--index-url https://download.pytorch.org/whl/{usable[0].tag}"
+        f"{facts}. Install a build that can:\n  pip install {pins} "
+        f"--index-url https://download.pytorch.org/whl/{tag}"
     )
