@@ -93,7 +93,9 @@ def contrasts(scenario, seed, resamples):
         for testset, truth in zip(TESTSETS, (x[..., 0], x[..., 1], y), strict=True)
     }
     groups = {name: scenario.groups[g] for name, (g, _) in names.items()}
-    lineages = {name: Lineage(f"{g}/{run}") for name, (g, run) in names.items() if scenario.families}
+    lineages = {
+        name: Lineage(f"{g}/{run}") for name, (g, run) in names.items() if scenario.families
+    }
     baseline = [group for group in scenario.groups if group != "method"]
     spec, remarks = StudySpec(id=TESTSETS[:2], ood=TESTSETS[2:], baseline=baseline), Remarks()
     sources = load_sources(spec, groups, remarks, lineages=lineages)

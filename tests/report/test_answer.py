@@ -94,9 +94,10 @@ def test_a_summary_shows_the_gravest_warning():
 def test_counts_of_gaps_say_how_many_are_extrapolated(helped):
     rows = helped.contrasts
     beyond = (rows["group"] == "method") & (rows["id"] == "A+B")
-    headline = find_answer(replace(helped, contrasts=rows.assign(extrapolated=beyond))).headline
+    rows = rows.assign(extrapolated=beyond, n_extrapolated=3 * beyond)
+    headline = find_answer(replace(helped, contrasts=rows)).headline
     assert "2 remain (2 extrapolated)" in headline
-    assert headline.endswith("on shift (extrapolated).")
+    assert headline.endswith("on shift (extrapolated for 3 of 8 models).")
 
 
 def test_a_gap_that_the_plane_reverses_says_so(helped):
@@ -223,10 +224,11 @@ def test_a_name_cannot_drive_the_terminal(result):
 
 def test_the_table_and_the_methods_have_the_contrasts(helped, result):
     table = paper_tables(helped)["contrasts"]
-    assert len(table.rows) == 8
-    assert table.rows[3][:4] == ["shift", "method", "(baseline)", "8 / 24"]
-    assert (table.rows[3][6], table.rows[3][-1]) == ("gain (remains)", "gain")
-    assert paper_tables(result)["contrasts"].rows[3][-1] == "no test*"
+    assert len(table.rows) == 24
+    line, _, plane = table.rows[9:12]
+    assert line[:3] == plane[:3] == ["shift", "method (8)", "the baseline (24)"]
+    assert (line[-1], plane[-1]) == ("gain (remains)", "gain")
+    assert paper_tables(result)["contrasts"].rows[-1][-1] == "no test*"
     assert "lies within ±2 points" in methods_paragraph(helped)
 
 

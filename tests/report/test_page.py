@@ -68,11 +68,12 @@ def test_the_answer_leads_with_the_groups_and_its_tables_equal_the_csv_files(pag
     assert np.array(shown[: len(fits)]) == pytest.approx(expected, abs=ROUNDING)
     gaps = pd.read_csv(written / "contrasts.csv").set_index(["ood", "group", "against", "id"])
     rows = cells(page, "[data-table=contrasts]")
-    assert len(rows) == len(gaps) / 3
-    for ood, group, against, _, *rest in rows:
-        for fit, cell in zip(["A", "B", "A+B"], rest[::3], strict=True):
-            expected = gaps.loc[(ood, group, against, fit), ["difference", "low", "high"]].dropna()
-            assert numbers(cell) == pytest.approx(list(expected), abs=ROUNDING)
+    assert len(rows) == len(gaps)
+    for (ood, *sides, _, cell, _, _), fit in zip(rows, ["A", "B", "A+B"] * len(gaps), strict=False):
+        group, against = (side.rpartition(" (")[0] for side in sides)
+        key = (ood, group, against.replace("the baseline", "(baseline)"), fit)
+        expected = gaps.loc[key, ["difference", "low", "high"]].dropna()
+        assert numbers(cell) == pytest.approx(list(expected), abs=ROUNDING)
 
 
 def test_sorting_and_searching(page, written):

@@ -30,6 +30,7 @@ COLUMNS = {
     **dict.fromkeys(["extrapolated", "in_baseline"], "bool"),
     "against_families": "int64",
     "limited_by": "str",
+    **dict.fromkeys(["n_held_out", "n_extrapolated"], "int64"),
 }
 
 
@@ -93,10 +94,10 @@ def _rows(
         return tests, p, verdicts.verdicts(p, np.array([test.offset.value for test in tests]))
 
     beyond = verdicts.extrapolated(fit, x, fitted)
-    outside = np.array([beyond[p.group.rows].any() or beyond[p.against.rows].any() for p in pairs])
+    outside = np.array([beyond[pair.held_out].sum() for pair in pairs])
     tests, p_values, plain = run(Trial())
     trials = trials_of(fit, x, y, fitted, comparison.models)
-    held, failures = verdicts.surviving(plain, outside, trials, lambda trial: run(trial)[2])
+    held, failures = verdicts.surviving(plain, outside > 0, trials, lambda trial: run(trial)[2])
 
     rows = []
     for index, (pair, test) in enumerate(zip(pairs, tests, strict=True)):
@@ -110,7 +111,8 @@ def _rows(
                 *(len(pair.group.rows), test.families[0], difference, low, high),
                 *(test.offset.value, test.se, p_values[index]),
                 *("same" if is_same else held[index], test.obstacle or failures[index], ""),
-                *(outside[index], pair.group.in_baseline, test.families[1], test.limited_by),
+                *(outside[index] > 0, pair.group.in_baseline, test.families[1], test.limited_by),
+                *(len(pair.held_out), outside[index]),
             )
         )
     return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)

@@ -34,6 +34,12 @@ class Pair:
         return self.group.in_baseline and self.against.in_baseline
 
     @cached_property
+    def held_out(self) -> Rows:
+        """The models for which a fit can be extrapolated."""
+        sides = (side.rows for side in (self.group, self.against) if not side.in_baseline)
+        return np.concatenate([np.array([], dtype=np.intp), *sides])
+
+    @cached_property
     def question(self) -> frozenset[Side]:
         """The same for a pair and its reverse, which are one test."""
         return frozenset((self.group, self.against))

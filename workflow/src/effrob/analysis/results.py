@@ -101,14 +101,16 @@ class StudyResult:
     """A row per OOD set, fit and pair of groups. The fits of one OOD set have the same pairs.
 
     `ood, id, group, against, n_models, n_families, difference, low, high, offset, offset_se,
-    p_value, verdict, reason, fate, extrapolated, in_baseline, against_families, limited_by`
+    p_value, verdict, reason, fate, extrapolated, in_baseline, against_families, limited_by,
+    n_held_out, n_extrapolated`
 
     `difference` and its 95% interval are in points, and `offset` is on the fit's scale. `verdict`
     is `gain`, `loss`, `same` or `none`, and `p_value` is Holm-adjusted. `reason` says why there is
     no test, or why a gain or loss became `none`. `fate` is what the plane makes of a line's gain
     or loss: `remains`, `vanishes`, `shrinks` or `undecided`. `extrapolated` holds if it does for
-    any model of the pair. `limited_by` is what widens the interval most: the fit's `tilt`, or too
-    few `runs` or `images`. The counts and `in_baseline` are those of `group`.
+    any model of the pair, and `n_extrapolated` for how many of its `n_held_out`. `limited_by` is
+    what widens the interval most: the fit's `tilt`, or too few `runs` or `images`. `n_models`,
+    `n_families` and `in_baseline` are those of `group`.
     """
 
     display: DisplaySpec = field(default_factory=DisplaySpec)

@@ -218,7 +218,9 @@ def _smaller_side(row: Row) -> str:
 
 
 def _extrapolated(*rows: Row) -> str:
-    return " (extrapolated)" if any(row["extrapolated"] for row in rows) else ""
+    beyond, models = (max(row[key] for row in rows) for key in ("n_extrapolated", "n_held_out"))
+    share = f" for {'up to ' * (len(rows) > 1)}{beyond:,} of {models:,} models" * (beyond < models)
+    return f" (extrapolated{share})" if beyond else ""
 
 
 def _lies(row: Row) -> str:

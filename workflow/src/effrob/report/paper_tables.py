@@ -10,6 +10,7 @@ from effrob.analysis.results import StudyResult
 from effrob.report.table import Column, Table
 from effrob.report.views import fit_title, group_label
 from effrob.report.wording import MISSING, interval, number, p_value
+from effrob.spec.groups import BASELINE
 
 Row = Mapping[Hashable, Any]
 OOD = Column("OOD set", "text")
@@ -63,38 +64,36 @@ def _capped(frame: pd.DataFrame, key: str, size: str, fits: int) -> tuple[pd.Dat
 
 
 def _contrasts(result: StudyResult, titles: dict[str, str]) -> Table:
-    def of_fit(row: Row) -> tuple[str, str, str]:
-        span = interval(row["low"], row["high"])
+    """A row per fit: side by side, the fits are too wide for a printed page."""
+
+    def cells(row: Row, _: object) -> list[str]:
         verdict = row["verdict"] + (f" ({row['fate']})" if row["fate"] else "")
         if row["reason"]:
             verdict = "no test" if math.isnan(row["p_value"]) else "withdrawn"
-        size = f"{number(row['difference'], signed=True)} {span}".strip()
-        return size, p_value(row["p_value"]), verdict + "*" * row["extrapolated"]
+        return [
+            f"{row['group']} ({row['n_families']:,})",
+            f"{row['against'].replace(BASELINE, 'the baseline')} ({row['against_families']:,})",
+            titles[row["id"]],
+            f"{number(row['difference'], signed=True)} {interval(row['low'], row['high'])}".strip(),
+            p_value(row["p_value"]),
+            verdict + "*" * row["extrapolated"],
+        ]
 
-    def cells(row: Row, fits: dict[str, Row]) -> list[str]:
-        values = [cell for name in titles for cell in of_fit(fits[name])]
-        families = f"{row['n_families']:,} / {row['against_families']:,}"
-        return [row["group"], row["against"], families, *values]
-
-    by_fit = [
-        column
-        for band in titles.values()
-        for column in (
-            Column("Gap", band=band),
-            Column("p", band=band),
-            Column("Verdict", "text", band),
-        )
-    ]
-    frame, note = _capped(result.contrasts, "group", "difference", len(titles))
+    frame, note = _capped(result.contrasts, "group", "difference", 1)
+    by_pair = frame.groupby(["ood", "group", "against"], sort=False).ngroup()
     fates = " After a line's verdict, what the plane makes of it." if len(titles) > 1 else ""
     return Table(
         "contrasts",
         "Gaps between groups at equal ID accuracy, in points, with 95% intervals and Holm-adjusted "
-        f"p. Two groups are the same if the interval lies within ±{result.spec.margin:g}.{fates} "
+        "p. In brackets after a group, its number of independent families. "
+        f"Two groups are the same if the interval lies within ±{result.spec.margin:g}.{fates} "
         "A withdrawn verdict did not survive a bend in the fit or the loss of one model. "
-        f"* marks an extrapolated fit.{note}",
-        [OOD, Column("Group", "text"), Column("Against", "text"), Column("Families"), *by_fit],
-        _blocks(frame, ["group", "against"], cells),
+        f"* marks a fit that is extrapolated for any of the models.{note}",
+        [
+            *(OOD, Column("Group", "text"), Column("Against", "text"), Column("Fit", "text")),
+            *(Column("Gap"), Column("p"), Column("Verdict", "text")),
+        ],
+        _blocks(frame.iloc[by_pair.argsort(kind="stable")], ["group", "against", "id"], cells),
     )
 
 
