@@ -17,6 +17,7 @@ from effrob.analysis.study import analyse_study
 from effrob.jobs.per_class import write_per_class
 from effrob.jobs.scores import Score, View, score_pairs
 from effrob.jobs.shard_warnings import Scores, cautions, refuse_mixed_models
+from effrob.models.recorded import assumptions
 from effrob.planning.common_classes import DROPPED, common_classes
 from effrob.planning.leaks import leak_warnings
 from effrob.planning.members import doubtful_groups, lineages_of
@@ -53,7 +54,7 @@ def write_accuracy(plan: Plan, root: Path, notes: Sequence[str] = ()) -> None:
     testsets = {name: _counted(each) for name, each in plan.testsets.items() if name in tested}
     write_per_class(testsets, scores, root)
     leaks = leak_warnings(plan.trainsets, testsets, plan.studies.values())
-    warnings = [*notes, *leaks, *cautions(plan, scores)]
+    warnings = [*notes, *leaks, *_warnings(plan, scores)]
     write_text(root / "warnings.txt", "".join(f"warning: {line}\n" for line in warnings))
     reports = {name: paths.study_folder(name, Path()) / "report.html" for name in plan.studies}
     write_index(root, frame, reports, warnings)
@@ -106,7 +107,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
             *notes,
             *leak_warnings(plan.trainsets, testsets, [study]),
             *doubtful_groups(study.spec, groups),
-            *cautions(plan, scores),
+            *_warnings(plan, scores),
         ],
         weights={model: score.provenance.weights.digest for (model, _), score in scores.items()},
         lineages=lineages_of(plan.models[model] for model in study.models),
@@ -117,6 +118,11 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
     pairs = {m: {t: scores[m, t].provenance for t in testsets} for m in study.models}
     write_report(result, out, StudyProvenance(testsets=testsets, pairs=pairs))
     write_text(out / "summary.txt", summary(result).rstrip() + "\n")
+
+
+def _warnings(plan: Plan, scores: Scores) -> list[str]:
+    models = dict.fromkeys(model for model, _ in scores)
+    return [*cautions(plan, scores), *assumptions(plan.models[model] for model in models)]
 
 
 def _scores(

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from scipy.stats import binom
 
 from effrob.jobs.scores import Score
-from effrob.models.recorded import assumptions
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.plan import Plan
 from effrob.spec.testsets import TestSet
@@ -55,8 +54,7 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
         found = *_without_skill(testset, scored, skilled[name], working), *_swapped(testset, scored)
         faults += [f"{name}: {remark}" for remark in (*found, *_tied(scored))]
         limits += [f"{name}: {r}" for r in (*testset.notes, *_lacking_outputs(testset, scored))]
-    models = dict.fromkeys(model for model, _ in scores)
-    return faults + assumptions(plan.models[model] for model in models) + limits
+    return faults + limits
 
 
 def _reused_files(scores: Scores) -> Iterator[str]:
