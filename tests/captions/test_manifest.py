@@ -1,11 +1,15 @@
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from effrob.captions.manifest import read_manifest
 from effrob.spec.errors import EffrobError
+from support import testsets as ts
 from support.captions import jpeg, rows_of, url, write_download, write_laion
 
 TENCH, TIGER = "n01440764", "n02129604"
@@ -88,3 +92,19 @@ def test_refusals(label, manifest, tmp_path):
     pq.write_table(table, newer := tmp_path / "newer.parquet")
     with pytest.raises(EffrobError, match="newer effrob"):
         label(other, manifest=newer)
+
+
+@pytest.mark.slow
+def test_a_damaged_manifest_is_refused_or_joins_as_it_did(manifest):
+    true = read_manifest(manifest.out)
+    for content in ts.damaged(manifest.out.read_bytes(), flips=600):
+        ts.replace(manifest.out, content)
+        with suppress(EffrobError):
+            assert read_manifest(manifest.out) in (true, replace(true, recipe=""))
+
+
+def test_a_manifest_that_pyarrow_saved_again_is_not_taken_for_damaged(manifest):
+    table = pq.read_table(manifest.out)
+    pq.write_table(table.set_column(3, "label", table["label"][::-1]), manifest.out)
+    edited = read_manifest(manifest.out)
+    assert edited.classes[edited.entries[manifest.rows[0]["url"]].label] == TIGER

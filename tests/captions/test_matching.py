@@ -84,6 +84,7 @@ def phrases(most):
 
 
 @settings(max_examples=200)
+@pytest.mark.slow
 @given(
     names=st.lists(st.lists(phrases(2), min_size=1, max_size=2).map(tuple), min_size=1, max_size=6),
     texts=st.lists(
@@ -107,6 +108,7 @@ def slow_imagenet(names):
 
 
 @pytest.mark.parametrize("names", ["open_clip", "wordnet"])
+@pytest.mark.slow
 def test_real_captions_get_the_slow_matchers_labels(label, shared_data, names):
     source = shared_data / "captions/cc3m-val.parquet"
     slow = slow_imagenet(names)
@@ -118,6 +120,7 @@ def test_real_captions_get_the_slow_matchers_labels(label, shared_data, names):
 
 
 @pytest.mark.parametrize("names", ["open_clip", "wordnet"])
+@pytest.mark.slow
 def test_real_tags_get_the_slow_matchers_labels(label, shared_data, names):
     source = shared_data / "captions/yfcc100m.tsv"
     slow = slow_imagenet(names)

@@ -35,6 +35,7 @@ def test_the_papers_defaults(label, tmp_path):
     assert (len(counts), counts[TENCH], counts[TIGER]) == (1000, ("300", "50"), ("99", "0"))
 
 
+@pytest.mark.slow
 def test_the_sample_depends_on_the_seed_alone(label, tmp_path, monkeypatch):
     rows = [*ROWS, *((number + 1000, link, f"{text} again") for number, link, text in ROWS[::3])]
     source = write_laion(tmp_path / "laion.parquet", rows)
@@ -142,13 +143,19 @@ def test_a_merged_class_goes_by_its_own_and_its_members_names(label, tmp_path):
         ("n0144076: tench", "Not wnids"),
         ("fish: '?!'", "no letter or digit"),
         (f"fish: [{TENCH}]", "wnids where names belong"),
-        ("fish: {a: b}", "Expected a list of names"),
+        ("fish: {a: b}", "Expected a name, but found"),
     ],
 )
 def test_bad_names_are_refused(label, tmp_path, content, message):
     (names := tmp_path / "names.yaml").write_text(content)
     with pytest.raises(EffrobError, match=message):
         label(write_laion(tmp_path / "laion.parquet", ROWS), names=names)
+
+
+def test_a_label_in_two_spellings_is_refused(label, tmp_path):
+    (names := tmp_path / "names.csv").write_text("label,name\ncat,kitten\nCat,tomcat\n")
+    with pytest.raises(EffrobError, match="spells the label 'cat' as 'Cat' too"):
+        label(write_laion(tmp_path / "laion.parquet", rows_of(["kitten"])), names=names)
 
 
 def test_the_contact_sheet_shows_captions_as_text(label, tmp_path):

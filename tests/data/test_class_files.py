@@ -58,6 +58,7 @@ def test_wnids_key_the_classes_and_the_words_go_to_prompts(tmp_path, name, conte
         ("a.txt", numbered("{1} {0}")),
         ("a.txt", "{" + numbered(" {}: '{}',").rstrip(",\n") + "}"),
         ("a.csv", "id,name\n" + numbered("{},{}")),
+        ("a.csv", "id,name\n" + numbered("{}.0,{}")),
         ("a.yaml", numbered("{}: {}")),
         ("id2label.json", dict(reversed(list(enumerate(NAMES))))),
         ("config.json", {"id2label": dict(enumerate(NAMES)), "model_type": "vit"}),
@@ -93,6 +94,8 @@ def test_what_only_looks_numbered_is_read_as_it_stands(tmp_path):
         ("a.csv", "id,name\n0,cat\n1,\n", "needs a name or a wnid in every row"),
         ("a.csv", "index,name\n1,cat\n,dog\n", "if it numbers them a whole number"),
         ("a.csv", "cat,dog\n", "needs a header row"),
+        ("a.txt", "Class name\ncat\ndog", "'Class name', looks like a heading"),
+        ("a.txt", "# my classes\ncat\ndog", "looks like a heading"),
     ],
 )
 def test_a_doubtful_file_is_refused_by_name(tmp_path, name, content, message):

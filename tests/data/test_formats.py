@@ -5,12 +5,15 @@ import pickle
 import shutil
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from effrob.data.formats import detect
+from effrob.data.formats.listing import Entry, Format, Listing, Place
 from effrob.data.images import open_images, read_labels
 from effrob.spec.errors import EffrobError
 from support import testsets as ts
@@ -370,3 +373,29 @@ def test_what_is_no_test_set_is_refused(tmp_path):
     refused(tmp_path, ts.write_folder(tmp_path, {"set.7z": b""}) / "set.7z", "no known format")
     refused(tmp_path, ts.write_tar(tmp_path / "set.tar", {"README": b""}), "holds no images")
     refused(tmp_path, tmp_path / "empty", "add `preset:`, or `classes:`", classes=None)
+
+
+def test_a_format_is_a_reader_a_fetcher_and_its_registration(tmp_path):
+    """Here, a line of hexadecimal for each image."""
+
+    def read(source):
+        if source.root.suffix != ".hex":
+            return None
+        labels = [line.split()[0] for line in source.root.read_text().splitlines()]
+        places = (Place("hex", str(source.root), offset=row) for row in range(len(labels)))
+        return Listing([Entry(str(at.offset), labels[at.offset], at) for at in places])
+
+    def fetch(path, places):
+        lines = path.read_text().splitlines()
+        return (partial(bytes.fromhex, lines[at.offset].split()[1]) for at in places)
+
+    samples = ts.make_samples(["cat", "dog"], [1, 0, 1], size=4)
+    (path := tmp_path / "set.hex").write_text(
+        "".join(f"{s.name} {s.content.hex()}\n" for s in samples)
+    )
+    detect.FORMATS.append(Format("hexadecimal lines", read, {"hex": fetch}))
+    try:
+        indexed = ts.index(tmp_path, path=path, classes=["cat", "dog"])
+        assert ts.read_back(indexed) == ts.expected(samples)
+    finally:
+        detect.FORMATS.pop()

@@ -1,6 +1,7 @@
 """Labels and splits that come from a table or a list, named in the config or lying nearby."""
 
 import json
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -67,7 +68,10 @@ def lines(form):
         ("val.txt", lines("{label} {i}.png"), {}),
         ("val.txt", lines("{i}.png 2 {label}"), {"label_column": 3}),
         ("val.lst", lines("{i}\t{label}.000000\t{i}.png"), {}),
+        ("val.txt", lines("{i}.png {label:.18e}"), {}),
         ("val.csv", lines("{i}.png, {name}"), {}),
+        ("val.csv", "path,label,class_name\n" + lines("{i}.png,1{label},{name}"), {}),
+        ("val.csv", "path,label,class_name\n" + lines("{i}.png,{label},ant"), {}),
         ("val.csv", lines('"{i}.png";{label}'), {}),
         ("val.csv", "id,label\n" + lines("{i},{label}"), {}),
     ],
@@ -272,3 +276,38 @@ def test_bad_labels_alone(tmp_path, text, section, settings, message):
     entry = {"labels": "labels.csv", "classes": CLASSES, **settings}
     with pytest.raises(EffrobError, match=message):
         ts.image_sets(**{section: {"a": entry}}).testset("a")
+
+
+@pytest.mark.parametrize("witness", ["the images' folders", "classes.txt"])
+def test_numbers_in_another_order_than_the_classes_are_not_passed_in_silence(tmp_path, witness):
+    images = FLAT if witness == "classes.txt" else TREE
+    rows = table("csv", path=images, label=[sample.label for sample in SAMPLES])
+    path = ts.write_folder(tmp_path / "set", images | {"all.csv": rows}) / "all.csv"
+    if witness == "classes.txt":
+        assert index(path, classes=sorted(CLASSES)).notes == ()
+        path.with_name(witness).write_text("\n".join(CLASSES))
+    assert reads(path).notes == ()
+    (note,) = index(path, classes=sorted(CLASSES)).notes
+    assert note.startswith(f"Label 0 is read as 'ant', but by {witness} it is 'tiger'.")
+
+
+@pytest.mark.parametrize("stray", ["n/a", "1.5", "1.5e+00"])
+def test_the_one_label_that_is_no_number_is_the_one_named(tmp_path, stray):
+    labels = table("csv", path=FLAT, label=[0, 1, 2, 2, 1, stray])
+    path = ts.write_folder(tmp_path / "set", FLAT | {"all.csv": labels}) / "all.csv"
+    refused(path, f"declared classes: {re.escape(stray)}\\. ")
+
+
+def test_lists_of_splits_that_are_not_followed_are_noted(tmp_path):
+    files = ts.class_tree(SAMPLES, "images/") | {"meta/test.txt": b"tiger/0", "meta/ids.txt": b""}
+    path = ts.write_folder(tmp_path / "food", files)
+    assert reads(path).notes == ("Every image in the folders is used, whatever test.txt may list.",)
+    listed = reads(path, SAMPLES[:1], labels=path / "meta/test.txt", subset=True)
+    assert listed.notes[0] == "Left out: 5 images that test.txt does not list."
+
+
+def test_a_pattern_that_leaves_nothing_out_is_noted(tmp_path):
+    path = ts.write_folder(tmp_path / "set", TREE)
+    assert reads(path, exclude=["ant", "old.csv"]).notes == (
+        "`exclude` has 'ant', which matches no image. An id looks like ant/2.png.",
+    )

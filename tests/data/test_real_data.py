@@ -5,14 +5,14 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
 
-from effrob.data.class_spaces import match_outputs, resolve_classes
 from effrob.data.imagenet import clip_names, wnids
 from effrob.data.images import open_images, read_labels
 from effrob.data.index import declared
 from effrob.spec.testsets import TestSetSpec
 from support import testsets as ts
+
+pytestmark = pytest.mark.slow
 
 
 def fingerprint(image):
@@ -28,30 +28,14 @@ def photos(shared_data):
     ]
 
 
-@pytest.fixture(scope="module")
-def resnet18_scores(shared_data):
-    """One plain timm pass, by each photo's pixels: a layout that alters a pixel finds no score."""
-    import timm
-    import torch
-
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    scores = {}
-    for files in np.array_split(sorted((shared_data / "photos").glob("*/*.jpg")), 100):
-        images = [Image.open(file) for file in files]
-        with torch.inference_mode():
-            logits = model(torch.stack([transform(image.convert("RGB")) for image in images]))
-        scores.update(zip(map(fingerprint, images), logits.numpy(), strict=True))
-    return scores
-
-
-def correct(testset, scores):
-    outputs = [i for (i,) in match_outputs(resolve_classes("imagenet-1k"), testset.classes)]
+def as_read(testset):
     _, labels = read_labels(testset)
-    return sum(
-        scores[fingerprint(load())][outputs].argmax() == labels[row]
-        for row, load in open_images(testset)
-    )
+    names = [testset.classes[label].name for label in labels]
+    return sorted((names[row], fingerprint(load())) for row, load in open_images(testset))
+
+
+def as_stored(samples):
+    return sorted((sample.name, fingerprint(sample.pixels)) for sample in samples)
 
 
 @pytest.mark.parametrize(
@@ -63,19 +47,19 @@ def correct(testset, scores):
     ],
     ids=["numbered folders", "flat with a devkit", "WebDataset"],
 )
-def test_rearranged_photos_score_the_same(tmp_path, photos, resnet18_scores, preset, write):
+def test_rearranged_photos_read_the_same(tmp_path, photos, preset, write):
     testset = ts.index(tmp_path, path=write(tmp_path / "set", photos), preset=preset, subset=True)
     assert sum(testset.counts) == 1000
-    assert correct(testset, resnet18_scores) == pytest.approx(885, abs=1)
+    assert as_read(testset) == as_stored(photos)
 
 
-def test_photos_as_imagenet_r_with_local_indices(tmp_path, photos, resnet18_scores):
+def test_photos_as_imagenet_r_with_local_indices(tmp_path, photos):
     classes = wnids("imagenet-r")
     samples = [s._replace(label=classes.index(s.name)) for s in photos if s.name in classes]
     path = ts.write_clip_benchmark(tmp_path / "set", samples, map(clip_names().get, classes))
     testset = ts.index(tmp_path, path=path, preset="imagenet-r", subset=True)
     assert sum(testset.counts) == 254
-    assert correct(testset, resnet18_scores) == pytest.approx(239, abs=1)
+    assert as_read(testset) == as_stored(samples)
 
 
 def test_objectnets_own_mappings(shared_data):

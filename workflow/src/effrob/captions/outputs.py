@@ -16,6 +16,7 @@ from effrob.captions.rows import Location, Malformed, Reason
 from effrob.captions.samples import read_bytes
 from effrob.data.class_spaces import prompt_name
 from effrob.data.formats.embedded import NOTES_KEY
+from effrob.data.formats.seals import seal
 from effrob.spec.errors import some
 from effrob.spec.files import atomic, write_text
 from effrob.spec.sheets import write_csv
@@ -107,10 +108,13 @@ def _write_labels(result: Labelled, path: Path) -> None:
         },
     )
     if not result.has_images:
-        pq.write_table(table.append_column("spare", rows["spare"]), path, write_page_checksum=True)
-        return
-    schema = table.schema.append(pa.field("image", IMAGE))
+        table = table.append_column("spare", rows["spare"])
+    schema = table.schema.append(pa.field("image", IMAGE)) if result.has_images else table.schema
     with pq.ParquetWriter(path, schema, write_page_checksum=True) as writer:
+        seal(writer, table)
+        if not result.has_images:
+            writer.write_table(table)
+            return
         for start in range(0, table.num_rows, IMAGES_PER_ROW_GROUP):
             places = rows.slice(start, IMAGES_PER_ROW_GROUP).select(Location._fields).to_pylist()
             images = pa.array([{"bytes": read_bytes(Location(**at))} for at in places], IMAGE)

@@ -7,6 +7,7 @@ from effrob.data.formats.content import fetch
 from effrob.data.formats.listing import Listing, Load, Place, Source
 from effrob.data.index_memo import Built, signatures
 from effrob.data.indexfile import NO_IMAGE, Index, relative
+from effrob.data.numbering import class_files_beside
 from effrob.data.selection import select
 from effrob.data.threads import attempt_all
 from effrob.spec.errors import EffrobError
@@ -15,7 +16,8 @@ _MOST_PROBLEMS = 20
 
 
 def build_index(source: Source, listing: Listing) -> Built:
-    watched = signatures(str(file.absolute()) for file in listing.watched)
+    nearby = [*listing.watched, *class_files_beside(source)]
+    watched = signatures(str(file.absolute()) for file in nearby)
     chosen, notes = select(source, listing)
     usual_border = source.preset.border if source.preset else 0
     border = usual_border if source.spec.border is None else source.spec.border

@@ -18,6 +18,7 @@ _WRAPPERS = ("id2label", "label2id", "class_to_idx")
 """Keys under which a library's config holds its classes."""
 _NUMBER, _WNID, _BETWEEN = "[0-9]{1,6}", "n[0-9]{8}", r"[\s,;:|]+"
 _NUMBER_TITLES = ("index", "idx", "id", "class_id", "class_index", "label_id", "number", "label")
+_HEADING = re.compile(r"#\s.*|(class|label)([ _]?names?|e?s)?:?|names?:?|wnids?", re.IGNORECASE)
 _WNID_TITLES = ("wnid", "synset", "synset_id")
 _NAME_TITLES = ("name", "class_name", "classname", "label_name", "class", "category", "words")
 
@@ -103,6 +104,7 @@ def _from_lines(lines: list[str]) -> ClassFile:
         rest = _peel(_NUMBER, rest, at_end=False)[1]
     if not (numbers or wnids):
         _refuse_stray_wnids(lines)
+        _refuse_heading(lines)
         return ClassFile(lines)
     return _from_columns(numbers, wnids, [_unquoted(words) for words in rest])
 
@@ -129,6 +131,9 @@ def _table_columns(path: Path) -> tuple[list[str], list[str], list[str]]:
         for title in (*_WNID_TITLES, *_NAME_TITLES, *_NUMBER_TITLES)
         if (at := sheet.column(title)) is not None
     }
+
+    for title in columns.keys() & _NUMBER_TITLES:  # as pandas writes a column that had a gap
+        columns[title] = [cell.removesuffix(".0") for cell in columns[title]]
 
     def first(titles: Sequence[str], fits: Callable[[str], bool]) -> list[str]:
         return next((columns[t] for t in titles if t in columns and all(map(fits, columns[t]))), [])
@@ -170,6 +175,15 @@ def _refuse_stray_wnids(lines: list[str]) -> None:
         )
 
 
+def _refuse_heading(lines: list[str]) -> None:
+    """Read as a class, it would move every number by one."""
+    if lines and _HEADING.fullmatch(lines[0]):
+        raise EffrobError(
+            f"The first line, {lines[0]!r:.60}, looks like a heading. Remove it, or if it is a "
+            "class, list the classes in the config or in a JSON file."
+        )
+
+
 def _count_up(numbers: Sequence[str]) -> bool:
     if not numbers or not all(re.fullmatch(_NUMBER, number) for number in numbers):
         return False
@@ -189,7 +203,7 @@ def _unquoted(words: str) -> str:
 
 def _first_name(words: str) -> str:
     """WordNet's lists give several names, and some files join a name's words with underscores."""
-    return words.partition(", ")[0].replace("_", " ").strip()
+    return " ".join(words.replace("_", " ").split()).partition(", ")[0]
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

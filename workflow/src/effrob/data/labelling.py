@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 from effrob.data.class_spaces import match_outputs, resolve_classes, resolve_relabelling
@@ -15,7 +16,8 @@ from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.spec.testsets import TestSetSpec
 
-_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?")
+_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?|-?[0-9](\.[0-9]+)?[eE]\+0?[0-9]")
+"""The second form is np.savetxt's."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,9 @@ class Labelling:
         found: dict[str | int, int | None] = {}
         numbers: dict[str | int, int] = {n: n for n in labels if isinstance(n, int)}
         if self._are_numbers(texts):
-            numbers |= {text: int(text.partition(".")[0]) for text in texts}
+            numbers |= {text: as_number(text) for text in texts}
         elif unknown := [text for text in texts if _look_up(known, text) not in known]:
+            unknown = [text for text in unknown if not is_number(text)] or unknown
             raise EffrobError(
                 f"Not among the {len(self.stored):,} declared classes: {some(unknown)}. "
                 f"{nearest(unknown[0], (c.name for c in self.stored))} Check `classes:` and that "
@@ -56,6 +59,15 @@ class Labelling:
     def is_name(self, text: str) -> bool:
         """Whether a label spells a class, a member of one, or a foreign class."""
         return _look_up(self._by_name, text) in self._by_name
+
+    def names_the_numbers(self, pairs: Set[tuple[object, str]]) -> bool:
+        """Whether these labels are numbers that stand one to one for these names of classes."""
+        labels, names = {label for label, _ in pairs}, {name for _, name in pairs}
+        is_one_to_one = len(labels) == len(names) == len(pairs)
+        return is_one_to_one and all(map(is_number, labels)) and self.are_names(names)
+
+    def are_names(self, texts: Iterable[str]) -> bool:
+        return all(self.is_name(text) and not is_number(text) for text in texts)
 
     @cached_property
     def _by_name(self) -> dict[str, int | None]:
@@ -101,7 +113,11 @@ class Labelling:
 
 
 def is_number(label: object) -> bool:
-    return _NUMBER.fullmatch(str(label)) is not None
+    return _NUMBER.fullmatch(str(label)) is not None and Decimal(str(label)) == as_number(label)
+
+
+def as_number(label: object) -> int:
+    return int(Decimal(str(label)))
 
 
 def labelling(spec: TestSetSpec, preset: Preset | None) -> Labelling:

@@ -6,9 +6,11 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
+from effrob.data.formats.label_tables import SUFFIXES
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.splits import has_word
 from effrob.data.formats.walk import matcher
+from effrob.data.numbering import numbering_doubts
 from effrob.data.presets import Preset
 from effrob.spec.errors import EffrobError, some
 
@@ -31,7 +33,14 @@ def select(source: Source, listing: Listing) -> tuple[list[Chosen], list[str]]:
     entries = [entry for entry in listing.entries if not is_excluded(entry.id)]
     if excluded := len(listing.entries) - len(entries):
         notes.append(f"Left out: {excluded:,} images that match {', '.join(patterns)}.")
-    stored = _labelled(source, entries, listing)
+    notes += _idle_patterns(spec.exclude or [], listing.entries)
+    positions = _positions(source, entries, listing)
+    notes += [] if listing.class_names else numbering_doubts(source, entries, positions)
+    stored = [
+        Chosen(entry.id, position, entry.place, entry.caption)
+        for entry in sorted(entries, key=lambda entry: entry.id)
+        if entry.label is not None and (position := positions[entry.label]) is not None
+    ]
     if preset:
         notes += _check_counts(source, preset, stored, excluded)
     elif spec.subset and not any(note.startswith("A subset") for note in notes):
@@ -70,28 +79,35 @@ def balanced_sample(images: list[Chosen], size: int, seed: int) -> list[Chosen]:
     return sorted(image for *_, image in sorted(turns)[:size])
 
 
-def _labelled(source: Source, entries: list[Entry], listing: Listing) -> list[Chosen]:
+def _idle_patterns(patterns: list[str], entries: list[Entry]) -> list[str]:
+    """A pattern may also name a table that lies beside the images."""
+    ids = [entry.id for entry in entries]
+    return [
+        f"`exclude` has '{pattern}', which matches no image. An id looks like {ids[0]}."
+        for pattern in patterns
+        if ids and not pattern.lower().endswith(SUFFIXES) and not any(map(matcher([pattern]), ids))
+    ]
+
+
+def _positions(
+    source: Source, entries: list[Entry], listing: Listing
+) -> dict[str | int, int | None]:
+    """The stored class of each label, given that every image has a label and an id of its own."""
     if unlabelled := [entry.id for entry in entries if entry.label is None]:
         raise EffrobError(
             f"{source.root}: no label for {some(unlabelled, 5)}. Give each image a class folder "
             "or a label, or leave it out with `exclude:`. With a table that lists only some of "
             "the images, say `subset: true`."
         )
-    entries = sorted(entries, key=lambda entry: entry.id)
-    if repeated := [a.id for a, b in pairwise(entries) if a.id == b.id]:
+    if repeated := [a for a, b in pairwise(sorted(entry.id for entry in entries)) if a == b]:
         raise EffrobError(f"{source.root} lists {some(repeated, 5)} twice. Keep one of each.")
     if garbled := [ascii(e.id) for e in entries if re.search("[\ud800-\udfff]", e.id)]:
         raise EffrobError(f"{source.root}: names are not UTF-8: {some(garbled, 5)}. Rename them.")
     labels = {entry.label for entry in entries if entry.label is not None}
     try:
-        positions = source.labelling.positions(labels, listing.class_names)
+        return source.labelling.positions(labels, listing.class_names)
     except EffrobError as error:
         raise EffrobError(f"{source.root}: {error}") from None
-    return [
-        Chosen(entry.id, position, entry.place, entry.caption)
-        for entry in entries
-        if entry.label is not None and (position := positions[entry.label]) is not None
-    ]
 
 
 def _refuse_lookalike(source: Source, preset: Preset, origin: str) -> None:

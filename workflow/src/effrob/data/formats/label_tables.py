@@ -25,6 +25,7 @@ PATH_COLUMNS = (
     *("image", "ImageId", "filepaths", "img_path", "img_filename", "image_name", "image_id"),
 )
 ID_COLUMNS = ("id", "ids")
+_NAME_COLUMNS = ("class_name", "classname", "label_name", "class", "category", "wnid", "synset")
 _CAPTION_COLUMNS = ("caption", "text")
 
 
@@ -60,11 +61,19 @@ class Table:
     def label_title(self, source: Source) -> str:
         return "label" if self.is_list else self.require(label_columns(source), "labels")
 
-    def labels(self, title: str) -> list[str | int | None]:
-        cells = self.column(title)
+    def labels(self, source: Source) -> list[str | int | None]:
+        """Where a column names the class of each number, the names decide."""
+        cells = self.column(title := self.label_title(source))
         if _plain(title) == _plain(_KAGGLE_LABELS):  # a wnid and a box, for each object
             cells = [str(cell).partition(" ")[0] for cell in cells]
-        return [as_label(cell) for cell in cells]
+        labels = [as_label(cell) for cell in cells]
+        for other in (each for each in self.titles if _plain(each) in _NAME_COLUMNS):
+            names = [str(cell).strip() for cell in self.column(other)]
+            if len(names) == len(labels) and source.labelling.names_the_numbers(
+                set(zip(labels, names, strict=True))
+            ):
+                return list(names)
+        return labels
 
     def captions(self, source: Source) -> dict[int, str]:
         """By row. Only training has a use for them."""
@@ -128,16 +137,18 @@ def read_table(
 def image_rows(source: Source, table: Table, *, needs_labels: bool = True) -> list[Row]:
     """The file that each row names, with its label and caption."""
     names = table.column(table.require((*PATH_COLUMNS, *ID_COLUMNS), "images or paths"))
+    if needs_labels and not names:
+        raise EffrobError(f"{table.path} has no rows. List the images and their labels.")
     if empty := [row for row, name in enumerate(names) if name in (None, "")]:
         raise EffrobError(
             f"{table.where(empty[0])}: the path is empty. Fill it in, or remove the row."
         )
     labels: Sequence[str | int | None] = [None] * len(names)
     if needs_labels or table.find(*label_columns(source)):
-        labels = table.labels(table.label_title(source))
+        labels = table.labels(source)
     captions = table.captions(source)
     return [
-        Row(posixpath.normpath(str(name).replace("\\", "/")), label, captions.get(row, ""))
+        Row(posixpath.normpath(str(name).strip().replace("\\", "/")), label, captions.get(row, ""))
         for row, (name, label) in enumerate(zip(names, labels, strict=True))
     ]
 

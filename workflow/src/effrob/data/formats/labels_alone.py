@@ -18,7 +18,9 @@ def list_labels(source: Source) -> Listing:
             "`label`, or give the images as `path`."
         )
     table = arrays.array_table(path) if is_arrays else read_table(source, path, names=_NAMES)
-    labels = table.labels(table.label_title(source))
+    labels = table.labels(source)
+    if not labels:
+        raise EffrobError(f"{path} has no rows. List the ids and their labels.")
     if is_arrays and not table.find(*_NAMES):  # numbered as the rows of an array of images are
         ids = [f"{row:08}" for row in range(len(labels))]
     else:

@@ -14,13 +14,7 @@ from effrob.data.formats.label_tables import PATH_COLUMNS, Table, label_columns,
 from effrob.data.formats.list_files import LIST_SUFFIXES
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.split_column import names_a_split
-from effrob.data.formats.table_labels import (
-    Joined,
-    Tree,
-    are_classes,
-    join,
-    labelled_by,
-)
+from effrob.data.formats.table_labels import Joined, Tree, join, labelled_by
 from effrob.data.formats.walk import matcher
 from effrob.data.labelling import is_number
 from effrob.spec.errors import EffrobError, some
@@ -89,12 +83,14 @@ def with_sidecars(tree: Tree, by_folder: list[Entry], joined: Sequence[Joined]) 
 
 
 def split_lists_note(members: Mapping[str, Place], prefix: str) -> list[str]:
-    """DomainNet and others keep all their splits in one tree, with a list for each."""
+    """DomainNet, Food-101 and others keep all their splits in one tree, with a list for each."""
+    if names_a_split(prefix):
+        return []
     lists = [
         Path(name).name
         for name in members
         if name.lower().endswith(LIST_SUFFIXES)
-        and prefix.startswith(name[: name.rfind("/") + 1])
+        and not (name.startswith(prefix) and "/" in name.removeprefix(prefix))
         and names_a_split(Path(name).stem)
     ]
     note = f"Every image in the folders is used, whatever {some(sorted(lists), 3)} may list."
@@ -149,7 +145,7 @@ def _folders_hold(source: Source, folders: Mapping[str, str | int | None], rival
     )
     if ours is None:
         return not pairs
-    if are_classes(source, set(map(str, ours))):
+    if source.labelling.are_names(map(str, ours)):
         is_numbered = all(is_number(label) for _, label in pairs)
         if theirs is None or (is_numbered and len(pairs) == len(ours) == len(theirs)):
             return True

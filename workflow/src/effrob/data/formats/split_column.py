@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter
 
-from effrob.data.formats.label_tables import Table
+from effrob.data.formats.label_tables import Table, composed
 from effrob.data.formats.listing import Source
 from effrob.data.formats.splits import has_word
 from effrob.spec.errors import EffrobError, some
@@ -37,7 +37,8 @@ def rows_in_split(source: Source, table: Table) -> list[int] | None:
 def splits_of(table: Table) -> list[str] | None:
     def texts(title: str) -> list[str]:
         return [
-            "" if cell is None else str(cell).strip().casefold() for cell in table.column(title)
+            "" if cell is None else composed(str(cell)).strip().casefold()
+            for cell in table.column(title)
         ]
 
     if title := table.find(*_TITLES):
@@ -52,7 +53,7 @@ def splits_of(table: Table) -> list[str] | None:
 
 
 def choose_rows(source: Source, splits: list[str], where: str) -> list[int]:
-    counts, asked = Counter(splits), (source.spec.split or "").casefold()
+    counts, asked = Counter(splits), composed(source.spec.split or "").casefold()
     if (asked == EVERY_SPLIT and asked not in counts) or (not asked and len(counts) <= 1):
         return list(range(len(splits)))
     usual = source.preset.splits if source.preset else []

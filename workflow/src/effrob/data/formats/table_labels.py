@@ -10,7 +10,6 @@ from pathlib import Path
 from effrob.data.formats.label_tables import Row, Table, composed, image_rows
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.split_column import choose_rows, splits_of
-from effrob.data.labelling import is_number
 from effrob.spec.errors import EffrobError, some
 
 
@@ -125,19 +124,10 @@ def labelled_by(tree: Tree, tables: Sequence[Joined]) -> Listing:
 def with_folders_as_labels(source: Source, entries: list[Entry]) -> list[Entry]:
     """Numbers that stand one to one for class folders mean those, in any order of classes."""
     pairs = {(e.label, Path(e.id).parent.name) for e in entries if e.label is not None}
-    labels, folders = {label for label, _ in pairs}, {folder for _, folder in pairs}
-    if (
-        len(labels) == len(folders) == len(pairs)
-        and all(map(is_number, labels))
-        and are_classes(source, folders)
-    ):
+    if source.labelling.names_the_numbers(pairs):
         by_label = dict(pairs)
         return [e if e.label is None else e._replace(label=by_label[e.label]) for e in entries]
     return entries
-
-
-def are_classes(source: Source, folders: set[str]) -> bool:
-    return all(source.labelling.is_name(name) and not is_number(name) for name in folders)
 
 
 def _beside(table: Table, name: str) -> str:

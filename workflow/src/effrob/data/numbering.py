@@ -1,0 +1,54 @@
+"""Signs that a source's numbers stand for other classes than the declared order gives them.
+
+Nothing else would show it: every label is valid, and every model merely scores low.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from effrob.data.class_files import read_class_file
+from effrob.data.formats.listing import Entry, Source
+from effrob.data.labelling import Labelling, as_number, is_number
+from effrob.spec.errors import EffrobError
+
+_CLASS_FILES = ("classes.txt", "classnames.txt", "class_names.txt", "classes.json")
+
+
+def class_files_beside(source: Source) -> list[Path]:
+    folder = source.root if source.root.is_dir() else source.root.parent
+    return [folder / name for name in _CLASS_FILES]
+
+
+def numbering_doubts(
+    source: Source, entries: Sequence[Entry], positions: Mapping[str | int, int | None]
+) -> list[str]:
+    """`positions` has the class that each label was taken for."""
+    labelling = source.labelling
+    if not all(map(is_number, positions)):
+        return []
+    folders = ((e.label, e.id.rpartition("/")[0].rpartition("/")[2]) for e in entries)
+    witnesses = {"the images' folders": set(folders)}
+    for file in filter(Path.is_file, class_files_beside(source)):
+        with suppress(EffrobError, IndexError):  # it may be about something else
+            names = read_class_file(file).names
+            witnesses[file.name] = {(n, names[as_number(n)]) for n in positions}
+    return [
+        f"Label {label} is read as '{labelling.stored[position].name}', but by {witness} it is "
+        f"'{name}'. If that is right, list `classes` in the order of the numbers."
+        for witness, pairs in witnesses.items()
+        for label, position, name in list(_conflicts(labelling, pairs, positions))[:1]
+    ]
+
+
+def _conflicts(
+    labelling: Labelling,
+    pairs: set[tuple[str | int | None, str]],
+    positions: Mapping[str | int, int | None],
+) -> Iterator[tuple[str | int, int, str]]:
+    if not labelling.names_the_numbers(pairs):
+        return
+    meant = labelling.positions({name for _, name in pairs}, None)
+    for label, name in sorted(pairs, key=str):
+        if label is not None and (at := positions[label]) is not None and at != meant[name]:
+            yield label, at, name
