@@ -96,7 +96,16 @@ def test_each_gap_stands_in_its_pairs_row_with_its_interval_and_verdict(view):
         for x, y, low, high in zip(points.x, points.y, *points.x_span, strict=True):
             row = rows.loc[(fit, *pairs[round(-y)])]
             assert [x, low, high] == pytest.approx([row.difference, row.low, row.high], nan_ok=True)
-            assert dict(panel.notes)[y] == ("no test" if np.isnan(row.p_value) else row.verdict)
+            note = f"{row.verdict}*" if row.extrapolated else row.verdict
+            assert dict(panel.notes)[y] == ("no test" if np.isnan(row.p_value) else note)
+
+
+def test_an_extrapolated_verdict_has_a_star_and_its_key():
+    frame = accuracies()
+    frame.loc[frame["group"] == "mix", "A"] += 12
+    chart = contrasts_chart(comparisons(study(frame, id=["A"], baseline=["b"]))[0])
+    assert chart.keys["*"] == "the fit is extrapolated"
+    assert "loss*" in dict(chart.panels[0].notes).values()
 
 
 def test_of_many_gaps_the_chart_keeps_those_with_a_verdict():
@@ -118,7 +127,10 @@ def test_every_bar_band_and_line_has_its_key_and_no_key_is_idle(changes):
             assert any(spans) == bool({"bar", "x-bar"} & chart.keys.keys()), kind
             assert any(panel.band for panel in panels) == ("band" in chart.keys), kind
             strokes = {line.kind for panel in panels for line in panel.lines}
-            assert strokes - {"fit"} == chart.keys.keys() - {"bar", "x-bar", "band", "fit"}, kind
+            others = {"bar", "x-bar", "band", "fit", "*"}
+            assert strokes - {"fit"} == chart.keys.keys() - others, kind
+            starred = any("*" in note for panel in panels for _, note in panel.notes)
+            assert starred == ("*" in chart.keys), kind
 
 
 def test_an_accuracy_at_the_edge_has_a_finite_place_and_bar():

@@ -8,9 +8,15 @@ from typer.testing import CliRunner
 
 from effrob import api
 from effrob.cli.app import app
+from effrob.jobs.aggregate import write_study
+from effrob.planning.check import check_config
+from effrob.planning.planner import make_plan
 from effrob.report.accuracy_charts import lines_chart, plane_scene
 from effrob.report.views import comparisons
+from effrob.spec import paths
+from effrob.spec.config import Config
 from effrob.spec.display import DisplaySpec
+from effrob.spec.errors import Problems
 from support.report import accuracies, study, with_path
 
 NAMES = {
@@ -153,3 +159,37 @@ def test_the_flags_of_fit_are_the_settings(tmp_path):
         curves=False,
     )
     assert "w:alpha=1" in set(pd.read_csv(tmp_path / "out/robustness.csv")["model"])
+
+
+@pytest.fixture
+def two_studies(tmp_path, monkeypatch):
+    """Alone, each would give the first style to another group."""
+    monkeypatch.chdir(tmp_path)
+    accuracies().to_csv("table.csv", index=False)
+    shared = {"id": ["A"], "ood": ["shift"], "tables": ["table.csv"], "resamples": 100}
+    studies = {
+        "one": shared | {"baseline": ["a", "b"]},
+        "two": shared | {"baseline": ["mix"], "groups": ["mix", "new", "b"]},
+    }
+    return lambda **display: Config(studies=studies, display=display)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
+def test_a_group_looks_the_same_in_every_study_of_a_project(two_studies):
+    plan, looks = make_plan(two_studies(colours={"b": "teal"})), []
+    for name in plan.studies:
+        write_study(plan, name, paths.RESULTS)
+        [view] = comparisons(api.open_study(name))
+        looks.append({key[0]: (style.colour, style.shape) for key, style in view.styles.items()})
+    assert looks[1].items() < looks[0].items()
+    assert looks[1]["b"][0] == "#008080"
+    assert len(set(looks[0].values())) == 4
+
+
+def test_a_run_and_a_check_refuse_a_name_that_no_study_has(two_studies):
+    config, problems = two_studies(model_names={"robst": "Ours"}, labels="lop*"), Problems()
+    with pytest.raises(api.EffrobError, match="'robst' is no model"):
+        make_plan(config)
+    check_config(config, problems)
+    assert [message.split(":")[0] for message in problems.messages] == ["display.model_names"]

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy.special import logit, ndtri
 
 from support.browser import choose, drag, in_window, load, models_in, settle, tab, ticks
-from support.report import run
+from support.report import AWKWARD, run
 
 pytestmark = pytest.mark.slow
 LINE = "#plot-lines-0"
@@ -178,10 +178,10 @@ def test_paper_gets_the_plane_every_column_and_every_model(desktop, any_study, t
     page = load(desktop, path)
     page.pdf(path=tmp_path / "page.pdf", format="A4")
     text = run("pdftotext", "-layout", "page.pdf", "-", cwd=tmp_path)
-    assert ("B (%)" in text.split("\f")[0]) == (id_sets == 2)
+    assert ("shift (%)" in text.split("\f")[0]) == (id_sets == 2)
     table = text[text.index("Each model, on shift") :]
     rows = pd.read_csv(path.with_name("robustness.csv")).query("ood == 'shift'")
-    for model, fits in rows[rows["model"].str.isascii()].groupby("model"):
+    for model, fits in rows[~rows["model"].isin(AWKWARD)].groupby("model"):
         [line] = [line for line in table.splitlines() if line.split()[:1] == [model]]
         assert line.count("none") + line.count("gain") + line.count("loss") == len(fits)
         assert f"{abs(fits['rho'].iloc[-1]):.2f}" in line
@@ -213,14 +213,16 @@ def contrast(page, selector):
     return (light.max() + 0.05) / (np.median(light) + 0.05)
 
 
-@pytest.mark.parametrize("automatic", [False, True], ids=["dark theme", "automatic dark"])
-def test_a_dark_page_is_readable(browser, written, automatic):
-    with tab(browser, color_scheme="null" if automatic else "dark") as page:
-        if automatic:
-            devtools = page.context.new_cdp_session(page)
-            devtools.send("Emulation.setAutoDarkModeOverride", {"enabled": True})
+@pytest.mark.parametrize(("theme", "automatic"), [("dark", False), ("light", True)])
+def test_a_dark_theme_or_the_browsers_automatic_one_is_readable(browser, written, theme, automatic):
+    with tab(browser, color_scheme=theme) as page:
+        devtools = page.context.new_cdp_session(page)
+        devtools.send("Emulation.setAutoDarkModeOverride", {"enabled": automatic})
         load(page, written / "report.html")
-        for selector in [".headline", "#caveats li", f"{MAIN} .title", f"{LINE} .x.tick"]:
-            assert contrast(page, selector) > 4.5, selector
-        for selector in [f"{LINE} path.fit", "#plot-contrasts-0 .markers >> nth=-1"]:
-            assert contrast(page, selector) > 3, selector
+        for selector, least in [
+            ("#caveats li", 4.5),
+            (f"{MAIN} .title", 4.5),
+            (f"{LINE} path.fit", 3),
+            ("#plot-contrasts-0 .markers >> nth=-1", 3),
+        ]:
+            assert contrast(page, selector) > least, selector

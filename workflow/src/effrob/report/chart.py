@@ -11,8 +11,8 @@ from effrob.spec.display import Shape
 Floats = NDArray[np.float64]
 Stroke = Literal["fit", "own", "curve", "diagonal"]
 """A baseline, one group's own line, a family's path, or y = x."""
-Keys = dict[Stroke | Literal["band", "bar", "x-bar"], str]
-"""For the legend: what each kind of line, the band and the upright or level bars stand for."""
+Keys = dict[Stroke | Literal["band", "bar", "x-bar", "*"], str]
+"""For the legend: what each kind of line, the band, upright or level bars and a * stand for."""
 
 PANELS_ACROSS = 3
 INK = "#1c2430"

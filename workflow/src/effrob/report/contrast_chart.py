@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from effrob.report.axes import points_axis, rows_axis
-from effrob.report.chart import GREY, INK, Band, Chart, Line, Panel, Points, Style
+from effrob.report.chart import GREY, INK, Band, Chart, Keys, Line, Panel, Points, Style
 from effrob.report.views import Comparison, Scores
 from effrob.report.wording import interval, number, p_value, shortened
 from effrob.spec.display import SHAPES
@@ -50,13 +50,16 @@ def contrasts_chart(view: Comparison) -> Chart | None:
         Band(margin[[0, 1, 1, 0]], ends[[0, 0, 1, 1]]),
         notes=notes,
     )
+    keys: Keys = {"x-bar": "95% interval", "band": f"counts as the same: ±{view.margin:g}"}
+    if any(note.endswith("*") for _, note in notes):
+        keys["*"] = "the fit is extrapolated"
     return Chart(
         "Gaps between groups",
         "To the right of zero, the first group is the more robust. An interval is for its gap "
         "alone, while the verdict beside it allows for the number of contrasts.",
         [panel],
         [points.style for points in series],
-        {"x-bar": "95% interval", "band": f"counts as the same: ±{view.margin:g}"},
+        keys,
         rows=round(height * len(kept)),
     )
 
@@ -81,7 +84,8 @@ def _style(view: Comparison, index: int) -> Style:
 def _verdict(row: Mapping[Hashable, Any]) -> str:
     if np.isnan(row["p_value"]):
         return "no test"
-    return "withdrawn" if row["reason"] else str(row["verdict"])
+    verdict = "withdrawn" if row["reason"] else str(row["verdict"])
+    return f"{verdict}*" if row["extrapolated"] else verdict
 
 
 def _hover(row: Mapping[Hashable, Any], score: Scores) -> str:
@@ -91,6 +95,7 @@ def _hover(row: Mapping[Hashable, Any], score: Scores) -> str:
         + interval(row["low"], row["high"]),
         "" if np.isnan(row["p_value"]) else f"{row['verdict']}, p {p_value(row['p_value'])}",
         f"Under the plane: {row['fate']}" if row["fate"] else "",
+        "The fit is extrapolated" if row["extrapolated"] else "",
         row["reason"],
     ]
     return "\n".join(filter(None, lines))

@@ -81,6 +81,8 @@ def _key(kind: str) -> Artist:
         return Patch(**BAND)
     if kind == "bar":
         return Line2D([], [], color=GREY, ls="", marker="|", markersize=7, markeredgewidth=0.7)
+    if kind == "*":
+        return Line2D([], [], color=INK, ls="", marker=(6, 2, 0), markersize=3, markeredgewidth=0.5)
     if kind == "x-bar":
         return Line2D([], [], color=GREY, lw=0.7)
     return Line2D([], [], **STROKES[kind])

@@ -50,9 +50,6 @@ def _accuracies(accuracy: pd.DataFrame) -> list[Cell]:
 
 
 def _verdict(row: Mapping[Hashable, Any]) -> Cell:
-    small = f"p\N{NO-BREAK SPACE}{p_value(row['p_value'])}"
-    if row["extrapolated"]:
-        small += " extrapolated"
-    if row["reason"]:
-        small += f". {row['reason']}"
+    p = f"p\N{NO-BREAK SPACE}{p_value(row['p_value'])}"
+    small = ", ".join(filter(None, [p, "extrapolated" * row["extrapolated"], row["reason"]]))
     return row["verdict"], row["verdict"], small, row["verdict"]

@@ -101,9 +101,10 @@ function picture(width, height, ...children) {
   return svg("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true }, ...children);
 }
 
-/** A legend's sample of a group's marker, or of a line, the band or a bar. */
+/** A legend's sample of a group's marker, or of a line, the band, a bar or the asterisk. */
 function sample(what) {
   if (what.shape) return picture(18, 14, markers([[9, 7]], what, 4));
+  if (what === "*") return picture(18, 14, text("", "*", [12, 9], { size: 14 }));
   if (what === "band") return picture(18, 14, polygon("band", [[0, 2], [18, 2], [18, 12], [0, 12]]));
   return picture(18, 14, segments(what, [what === "bar" ? [[9, 1], [9, 13]] : [[0, 7], [18, 7]]]));
 }

@@ -69,7 +69,7 @@ function drawPanel(panel, look, width, height) {
     text("title", yAxis.title, [9, (top + bottom) / 2], { size: 13, room: bottom, angle: -90 }),
     ...panel.notes
       .filter(([y]) => isInside([left, toY(y)]))
-      .map(([y, note]) => text(`note ${note}`, note, [right + 8, toY(y)], { anchor: "start" })),
+      .map(([y, note]) => text(`note ${note.replace("*", "")}`, note, [right + 8, toY(y)], { anchor: "start" })),
     clipped,
     ...emphasis(spots, look, frame, !rowNames),
   );
