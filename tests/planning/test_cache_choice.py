@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from effrob.cli.project import check
 from effrob.data.index import ensure_index
 from effrob.data.pixels import cache_bytes, cache_path
 from effrob.data.synthetic import photo
@@ -14,6 +15,7 @@ from effrob.spec.config import Config
 from effrob.spec.models import Model, ModelSpec
 from effrob.spec.plan import Pair
 from effrob.spec.testsets import TestSetSpec
+from support.project import tiny_study
 from support.shards import geometry, made_up_testset
 
 
@@ -106,3 +108,11 @@ def test_indexing_tells_large_pngs_from_photos(tmp_path):
     jpegs, pngs, remembered = (ensure_index(spec, tmp_path / "index").decode_ms for spec in specs)
     assert jpegs == pytest.approx(4.7, rel=0.25)
     assert pngs == remembered == pytest.approx(77 / 4, rel=0.25)
+
+
+def test_the_check_command_gives_that_warning(tmp_path, capsys):
+    project = tiny_study(tmp_path, models=3)
+    project.config["inference"] = {"cache_gb": 1e-5}  # one set of 120 images of 4 × 4 px fits
+    project.save()
+    check(quick=True)
+    assert "3 of 6 pairs decode their own images" in capsys.readouterr().out

@@ -6,6 +6,7 @@ from effrob.models.recorded import assumptions
 from effrob.planning.leaks import leak_warnings
 from effrob.planning.looks import plan_display
 from effrob.planning.members import doubtful_groups
+from effrob.planning.pixel_caches import uncached_warning
 from effrob.planning.planner import check_pairs, index_sets, needed_pairs, resolve_entries
 from effrob.spec import paths
 from effrob.spec.config import Config
@@ -38,6 +39,8 @@ def check_config(config: Config, problems: Problems) -> Checked:
     ]
     warnings += leak_warnings(trainsets, testsets, studies.values())
     warnings += assumptions(models.values())
+    if uncached := uncached_warning(pairs, models, testsets, config):
+        warnings.append(uncached)
     used_models, used_testsets = {m for m, _ in pairs}, {t for _, t in pairs}
     unused = [t for t in testsets if t not in used_testsets]
     unused += [m for m in models if m not in used_models]
