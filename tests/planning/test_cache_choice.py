@@ -111,8 +111,8 @@ def test_indexing_tells_large_pngs_from_photos(tmp_path):
 
 
 def test_the_check_command_gives_that_warning(tmp_path, capsys):
-    project = tiny_study(tmp_path, models=3)
+    project = tiny_study(tmp_path, models=4)
     project.config["inference"] = {"cache_gb": 1e-5}  # one set of 120 images of 4 × 4 px fits
     project.save()
     check(quick=True)
-    assert "3 of 6 pairs decode their own images" in capsys.readouterr().out
+    assert "4 of 8 pairs decode their own images" in capsys.readouterr().out
