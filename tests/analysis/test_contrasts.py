@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -200,3 +203,12 @@ def test_the_fate_of_a_gap(verdict, difference, low, high, fate):
 def test_bad_contrasts_are_refused(message, options):
     with pytest.raises(EffrobError, match=message):
         contrasts(grouped(), **options)
+
+
+@pytest.mark.slow
+def test_simulated_studies_of_the_papers_design():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "groups.py"))
+    found = script["simulate"](script["SCENARIOS"]["method-gains"], studies=25, resamples=100)
+    assert found["false verdict"] <= 5
+    assert found["apparent gap found"] >= 95
+    assert found["gain found"] >= 80

@@ -8,7 +8,7 @@ from effrob.analysis.readings import Lineage, Remarks
 from effrob.analysis.sources import load_sources
 from effrob.spec.errors import EffrobError
 from effrob.spec.studies import StudySpec
-from support.analysis import PLANE, accuracies, evaluate, fit, rows, study
+from support.analysis import PLANE, accuracies, evaluate, fit, rows, study, warned
 
 FRAME = accuracies()
 COMPOSED, DECOMPOSED = "caf\u00e9", "cafe\u0301"
@@ -68,7 +68,7 @@ def test_one_network_at_two_image_sizes_is_one_family(tmp_path):
 
 def test_a_model_has_one_family():
     long = FRAME.melt(["model", "group"], var_name="testset", value_name="top1")
-    with pytest.raises(EffrobError, match="'m00' is in the family 'b', but above in 'a'"):
+    with pytest.raises(EffrobError, match="'m00' has the family 'b', but above it has 'a'"):
         sources(long.assign(family=long["testset"]))
 
 
@@ -132,6 +132,10 @@ def test_a_table_without_groups_answers_to_both_names(name):
 def test_published_models_do_not_join_an_ungrouped_baseline_unasked():
     found = sources(FRAME.drop(columns="group"), {"mine": "ungrouped"}, baseline=["ungrouped"])
     assert [model for model, group in found.groups.items() if group == "ungrouped"] == ["mine"]
+
+
+def test_a_row_that_summarises_the_others_warns():
+    assert warned(fit(accuracies().replace("m11", "Average")), "Average is read as a model")
 
 
 def test_n_a_is_an_empty_cell():

@@ -142,7 +142,7 @@ def open_study(name: File, results: File = paths.RESULTS) -> StudyResult:
             f"{study.parent} has no study '{name}'. {nearest(str(name), known)} If the results are "
             "elsewhere, name their folder with `results=`."
         )
-    if (mark := folder / "OUTDATED.txt").exists():
+    if (mark := folder / paths.OUTDATED_NOTICE).exists():
         raise EffrobError(
             f"The study in {folder} is out of date: see {mark}. Run the workflow again, or delete "
             "that file to open the old numbers."

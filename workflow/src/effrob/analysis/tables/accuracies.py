@@ -19,6 +19,7 @@ _NO_GROUP = {"", "n/a", "#n/a"}
 """NA may be a group, such as a region."""
 _NO_FAMILY = EMPTY | {"none", "null", "-", "–", "—"}
 """Read as a name, any of these would join all the models that have no family."""
+_STATISTICS = {"mean", "average", "avg", "median", "std", "stdev", "sd", "min", "max", "total"}
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,11 @@ def read_table(
         if published := known[name]:
             size, classes = published.n, published.n_classes
         by_testset[name][key] = Reading(top1, spec.path.name, spec.sizes.get(name, size), classes)
+    if summaries := sorted({cell.model for cell in cells if cell.model.casefold() in _STATISTICS}):
+        remarks.warn(
+            f"{spec.path.name}: {some(summaries)} is read as a model. If that row summarises the "
+            "others, delete it."
+        )
     network_of, rows = layout.network_of, layout.sheet.rows
     return Table(
         titles,
@@ -138,8 +144,8 @@ def _by_model(layout: Layout, spec: TableSpec, role: str, empty: set[str]) -> di
         value = "" if row[position].casefold() in empty else composed(row[position])
         if value and values.get(model) not in (None, "", value):
             raise EffrobError(
-                f"{spec.path}, row {number}: '{model}' is in the {role} '{value}', but above in "
-                f"'{values[model]}'. Give it one."
+                f"{spec.path}, row {number}: '{model}' has the {role} {value!r}, but above it has "
+                f"{values[model]!r}. Give it one."
             )
         values[model] = values.get(model) or value
     return values
