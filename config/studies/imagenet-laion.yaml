@@ -83,3 +83,6 @@ studies:
     ood: [v2, r, sketch, objectnet]
     baseline: [imagenet, laion-400m, laion-2b]
     min_accuracy: {imagenet: 5}
+
+inference:
+  pack: 24  # pairs in a job: four models on the six sets

@@ -75,3 +75,6 @@ studies:
     ood: [v2, r, sketch, objectnet]
     baseline: [imagenet, yfcc]
     min_accuracy: {imagenet: 5}
+
+inference:
+  pack: 24  # pairs in a job: four models on the six sets

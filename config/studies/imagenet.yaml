@@ -64,3 +64,6 @@ studies:
     ood: [v2, r, sketch, objectnet]
     baseline: [imagenet]
     min_accuracy: {imagenet: 5}
+
+inference:
+  pack: 20  # pairs in a job: four models on the five sets

@@ -8,6 +8,8 @@ latency-wait: 60
 slurm-status-command: squeue
 slurm-jobname-prefix: effrob
 set-resources:
+  train:
+    gpu: 1
   infer:
     gpu: 1
   infer_pack:

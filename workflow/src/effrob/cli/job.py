@@ -67,6 +67,14 @@ def pack(number: int, threads: int = 1, gpus: int = 0) -> None:
 
 
 @app.command()
+def train(number: int, threads: int = 1, gpus: int = 0) -> None:
+    from effrob.jobs.train import train_pack
+
+    plan = _plan()
+    train_pack(plan, number, threads, _take_gpu(plan, gpus))
+
+
+@app.command()
 def import_pack(number: int) -> None:
     from effrob.jobs import import_files
 

@@ -10,10 +10,12 @@ from typing import IO
 
 from tqdm import tqdm
 
+from effrob.planning.steps import passes
 from effrob.spec import paths
 from effrob.spec.plan import Plan
 from effrob.store.attempts import attempts_of
 from effrob.store.journal import JournalReader
+from effrob.store.trained import RECORD
 
 SECONDS_BETWEEN_PLAIN_LINES = 30
 _RATE_WINDOW = 60  # readings, a second apart
@@ -24,7 +26,10 @@ class Progress:
         self._plan, self._journal = plan, JournalReader(plan)
         pending = [pair for pair in plan.pairs if plan.is_forced or not pair.done]
         self._pairs = len(pending)
-        self._images = sum(sum(plan.testsets[pair.testset].counts) for pair in pending)
+        self._images = sum(sum(plan.testsets[name].counts) for name in passes(plan, pending))
+        trainings = (plan.models[name].training for name in plan.to_train)
+        self._untrained = list({training.folder / RECORD for training in trainings if training})
+        self._trainings = len(self._untrained)
         self._readings: deque[tuple[float, int]] = deque(maxlen=_RATE_WINDOW)
         self.devices: list[str] = []
 
@@ -32,7 +37,10 @@ class Progress:
         entries = self._journal.latest()
         self.devices = sorted({entry.device for entry in entries})
         done, images = sum(e.is_done for e in entries), sum(e.images for e in entries)
-        parts = [f"{done:,} of {self._pairs:,} pairs"] if self._pairs else []
+        self._untrained = [record for record in self._untrained if not record.exists()]
+        trained = self._trainings - len(self._untrained)
+        parts = [f"{trained:,} of {self._trainings:,} models trained"] if self._untrained else []
+        parts += [f"{done:,} of {self._pairs:,} pairs"] if self._pairs else []
         if images and done < self._pairs:
             self._readings.append((now, images))
             then, earlier = self._readings[0]

@@ -1,7 +1,6 @@
 """Commands that start a project and run the workflow."""
 
 import os
-import sys
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -38,8 +37,7 @@ def demo(
     folder = Path(arguments.pop(0) if arguments and not arguments[0].startswith("-") else ".")
     if not (folder / paths.CONFIG).exists():
         _write_config(bundle.DEMO_CONFIG, folder)
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    write_inputs(folder, cores)
+    write_inputs(folder)
     if not inputs_only:
         os.chdir(folder)
         _snakemake(arguments, full_log)
@@ -48,10 +46,11 @@ def demo(
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
     study: Annotated[
-        str, typer.Option(help="imagenet, imagenet-yfcc, imagenet-laion or cifar-imagenet.")
+        str,
+        typer.Option(help="folders, imagenet, imagenet-yfcc, imagenet-laion or cifar-imagenet."),
     ] = "imagenet",
 ) -> None:
-    """Write a starter config for one of the field's studies."""
+    """Write a starter config for your own folders or for one of the field's studies."""
     starters = {file.stem: file for file in sorted(bundle.STARTERS.glob("*.yaml"))}
     if study not in starters:
         raise EffrobError(f"Unknown study '{study}'. {nearest(study, starters)}")

@@ -7,9 +7,9 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from effrob.demo.recipes import CLASSES
 from effrob.spec.files import PARTIAL_SUFFIX
 
+CLASSES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 # The text faces. Its other fonts have symbols, or nothing, where the digits would be.
 FONTS = (
     *(f"DejaVuSans{style}" for style in ("", "-Bold", "-Oblique", "-BoldOblique")),

@@ -11,7 +11,7 @@ from typing import Any
 from snakemake.io import ancient
 
 from effrob.flow import hooks, launcher, lifecycle, workarounds
-from effrob.flow.requests import cpu_requests, gpu_requests
+from effrob.flow.requests import cpu_requests, gpu_requests, train_requests
 from effrob.planning import steps
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError, Problems, nearest
@@ -57,6 +57,8 @@ class Flow:
         self.cpu_job = cpu_requests(plan, retried)
         self.pair_job = gpu_requests(plan, retried, lambda wildcards: [self._pair(wildcards)])
         self.pack_job = gpu_requests(plan, retried, self._pack)
+        self.train_job = train_requests(plan, retried)
+        self.trainings = [self.receipt("train", str(n)) for n in range(len(plan.train_packs))]
         self.job = [sys.executable, "-m", "effrob", "job"]
         self.studies = [paths.slug(name) for name in plan.studies]
         self._packed = steps.packed_shards(plan)
@@ -114,6 +116,10 @@ class Flow:
         return self._inputs(
             [f for p in self._pack(wildcards) for f in steps.prerequisites(self.plan, p)]
         )
+
+    def train_inputs(self, wildcards: Wildcards) -> list[str]:
+        models = map(self.plan.models.__getitem__, self.plan.train_packs[int(wildcards.pack)])
+        return self._inputs([f for m in models for f in steps.training_inputs(self.plan, m)])
 
     def import_inputs(self, wildcards: Wildcards) -> list[str]:
         pairs = steps.import_packs(self.plan)[int(wildcards.pack)]

@@ -39,6 +39,11 @@ def start(plan: Plan) -> list[str]:
         if earlier.name not in live:
             shutil.rmtree(earlier, ignore_errors=True)
     notices = [set_aside(file) for file in plan.damaged if file.exists()]
+    if superseded := [set_aside(file) for file in plan.superseded if file.exists()]:
+        notices.append(
+            f"Trained weights are damaged or gone, so they are trained again. {len(superseded):,} "
+            f"shards of the earlier weights move to {paths.DAMAGED}."
+        )
     if not live:
         finished.drop_copies()
     for file in plan.to_evict:

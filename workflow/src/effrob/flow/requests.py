@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from effrob.planning import steps
 from effrob.spec.plan import Pair, Plan
 from effrob.spec.resources import Resources
 
@@ -26,7 +27,8 @@ def cpu_requests(plan: Plan, retried: bool) -> Requests:
 
 def gpu_requests(plan: Plan, retried: bool, pairs_of: Callable[[Any], Sequence[Pair]]) -> Requests:
     overrides = {model.spec.resources for model in plan.models.values()} | {Resources()}
-    sizes = {1, *map(len, plan.packs)}
+    packs = ([plan.by_shard[shard] for shard in pack] for pack in plan.packs)
+    sizes = {1, *(len(steps.passes(plan, pack)) for pack in packs)}
     requests = {
         (override, size): plan.resources.for_inference(override, size)
         for override in overrides
@@ -35,9 +37,23 @@ def gpu_requests(plan: Plan, retried: bool, pairs_of: Callable[[Any], Sequence[P
 
     def of_job(wildcards: Any) -> Resources:
         pairs = pairs_of(wildcards)
-        return requests[plan.models[pairs[0].model].spec.resources, len(pairs)]
+        return requests[plan.models[pairs[0].model].spec.resources, len(steps.passes(plan, pairs))]
 
     return _declared(list(requests.values()), of_job, retried)
+
+
+def train_requests(plan: Plan, retried: bool) -> Requests:
+    """`runtime` is for each model, or for each training set of the probes on a backbone."""
+    requests = []
+    for pack in plan.train_packs:
+        first, trainings = plan.models[pack[0]], [plan.models[name].training for name in pack]
+        own = first.spec.train.resources if first.spec.train else Resources()
+        sets = {name for training in trainings if training for name in training.portions}
+        count = len(sets) if steps.is_probe(first) else len(pack)
+        count = count if first.name in plan.to_train else 1
+        requests.append(plan.resources.for_inference(own.over(first.spec.resources), count))
+    possible = requests or [plan.resources.for_inference(Resources(), 1)]
+    return _declared(possible, lambda wildcards: requests[int(wildcards.pack)], retried)
 
 
 def _declared(

@@ -8,6 +8,9 @@ from effrob.planning.looks import plan_display
 from effrob.planning.members import doubtful_groups
 from effrob.planning.pixel_caches import uncached_warning
 from effrob.planning.planner import check_pairs, index_sets, needed_pairs, resolve_entries
+from effrob.planning.recipes import with_recipes
+from effrob.planning.trainings import retraining_warning
+from effrob.planning.zoo import entry_of
 from effrob.spec import paths
 from effrob.spec.config import Config
 from effrob.spec.errors import Problems, some
@@ -31,6 +34,7 @@ def check_config(config: Config, problems: Problems) -> Checked:
     plan_display(config, models, studies, problems)
     pairs = needed_pairs(config, models, studies)
     trainsets, testsets = index_sets(config, config.testsets, memo, problems)
+    models = with_recipes(models, trainsets, config, memo, problems)
     check_pairs(pairs, models, testsets, studies, problems)
     warnings = [
         f"studies.{name}: {warning}"
@@ -41,6 +45,8 @@ def check_config(config: Config, problems: Problems) -> Checked:
     warnings += assumptions(models.values())
     if uncached := uncached_warning(pairs, models, testsets, config):
         warnings.append(uncached)
+    if not problems.messages and (damaged := retraining_warning(models)):
+        warnings.append(damaged)
     used_models, used_testsets = {m for m, _ in pairs}, {t for _, t in pairs}
     unused = [t for t in testsets if t not in used_testsets]
     unused += [m for m in models if m not in used_models]
@@ -77,7 +83,7 @@ def check_weights(checked: Checked, problems: Problems) -> list[str]:
     from effrob.models.downloads import is_fetched
 
     unfetched = []
-    for name, model in checked.models.items():
+    for name, model in {entry_of(model): model for model in checked.models.values()}.items():
         if model.spec.predictions:
             continue
         from effrob.inference.load import load_classifier
@@ -87,5 +93,10 @@ def check_weights(checked: Checked, problems: Problems) -> list[str]:
             unfetched.append(name)
             continue
         with problems.collect(f"models.{name}"):
-            load_classifier(model, record, paths.TEXT_FEATURES)
+            if model.training:
+                from effrob.training.trainer import rehearse
+
+                rehearse(model)
+            else:
+                load_classifier(model, record, paths.TEXT_FEATURES)
     return unfetched

@@ -1,11 +1,12 @@
-"""Which pending pairs share a process."""
+"""Which pending pairs, and which models to train, share a process."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from effrob.planning import steps
+from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan
 
 MOST_CPU_JOBS = 8
@@ -20,22 +21,73 @@ class Machine:
     cards: int
 
 
-def with_packs(plan: Plan, machine: Machine | None) -> Plan:
-    """Pack as the config says, or else so that a few long jobs fill the machine."""
+def with_packs(plan: Plan, machine: Machine | None, to_list: Collection[str] = ()) -> Plan:
+    """Pack as the config says, or else so that a few long jobs fill the machine.
+
+    `to_list` has the trained models that lack only their list of images.
+    """
     pending = [p for p in plan.pairs if not (p.done or plan.models[p.model].spec.predictions)]
-    if machine is None or not pending:
-        size = plan.inference.pack
-        return plan.model_copy(update={"packs": _packs(plan, pending, size) if size > 1 else ()})
-    models = len({pair.model for pair in pending})
-    threads = plan.resources.threads
-    at_once = machine.cards or (machine.cores // threads if threads else MOST_CPU_JOBS)
-    at_once = max(min(at_once, machine.cores, models), 1)
-    images = sum(sum(plan.testsets[pair.testset].counts) for pair in pending)
-    per_pack = IMAGES_PER_GPU_PACK if machine.cards else IMAGES_PER_CPU_PACK
-    jobs = at_once * max(math.ceil(images / per_pack / at_once), 1)
-    size = math.ceil(models / jobs) * math.ceil(len(pending) / models)
-    resources = plan.resources.model_copy(update={"threads": threads or machine.cores // at_once})
-    return plan.model_copy(update={"packs": _packs(plan, pending, size), "resources": resources})
+    probing = [pair for pair in pending if steps.is_probe(plan.models[pair.model])]
+    others = [pair for pair in pending if not steps.is_probe(plan.models[pair.model])]
+    models = len({pair.model for pair in others})
+    per_model = math.ceil(len(others) / max(models, 1)) or 1
+    size, resources, at_once = plan.inference.pack, plan.resources, None
+    if machine and pending:
+        threads = resources.threads
+        readers = len({steps.reader(plan.models[pair.model]) for pair in pending})
+        at_once = machine.cards or (machine.cores // threads if threads else MOST_CPU_JOBS)
+        at_once = max(min(at_once, machine.cores, readers), 1)
+        images = sum(sum(plan.testsets[pair.testset].counts) for pair in others)
+        per_pack = IMAGES_PER_GPU_PACK if machine.cards else IMAGES_PER_CPU_PACK
+        jobs = at_once * max(math.ceil(images / per_pack / at_once), 1)
+        size = math.ceil(models / jobs) * per_model
+        resources = resources.model_copy(update={"threads": threads or machine.cores // at_once})
+    trainings = _train_packs(plan, max(size // per_model, 1), at_once)
+    trainings += (tuple(to_list),) if to_list else ()
+    plan = plan.model_copy(update={"train_packs": trainings, "resources": resources})
+    packs = _packs(plan, others, size) if at_once or size > 1 else ()
+    return plan.model_copy(update={"packs": packs + _probe_packs(plan, probing)})
+
+
+def _train_packs(plan: Plan, size: int, at_once: int | None) -> tuple[tuple[str, ...], ...]:
+    """The probes on a backbone share a job. Other models are dealt out, the longest first."""
+    alike: dict[object, list[Model]] = defaultdict(list)
+    models = [plan.models[name] for name in plan.to_train]
+    for model in {model.training.fingerprint: model for model in models if model.training}.values():
+        recipe = model.spec.train
+        assert recipe
+        awaited = model.download if model.download in plan.to_fetch else None
+        backbone = steps.reader(model) if steps.is_probe(model) else None
+        resources = recipe.resources.over(model.spec.resources)
+        alike[resources, recipe.pack, awaited, backbone].append(model)
+    packs = []
+    for members in alike.values():
+        recipe = members[0].spec.train
+        assert recipe
+        jobs = math.ceil(len(members) / (recipe.pack or size))
+        if steps.is_probe(members[0]):
+            jobs = 1
+        elif at_once and not recipe.pack:
+            jobs = min(at_once, len(members))
+        names = [m.name for m in sorted(members, key=lambda m: -_effort(plan, m))]
+        packs += [tuple(names[first::jobs]) for first in range(jobs)]
+    return tuple(packs)
+
+
+def _effort(plan: Plan, model: Model) -> float:
+    assert model.training
+    recipe, portions = model.training.recipe, model.training.portions
+    images = sum(part * sum(plan.trainsets[name].counts) for name, part in portions.items())
+    return recipe.steps * recipe.batch_size if recipe.steps else images * (recipe.epochs or 1)
+
+
+def _probe_packs(plan: Plan, pending: Sequence[Pair]) -> tuple[tuple[str, ...], ...]:
+    """One process for the heads on a backbone, which then reads each set once."""
+    packs = defaultdict(list)
+    for pair in pending:
+        model, awaited = plan.models[pair.model], steps.preparations(plan, pair)
+        packs[steps.reader(model), model.spec.resources, awaited].append(pair.shard)
+    return tuple(map(tuple, packs.values()))
 
 
 def _packs(plan: Plan, pending: Sequence[Pair], size: int) -> tuple[tuple[str, ...], ...]:
@@ -48,7 +100,7 @@ def _packs(plan: Plan, pending: Sequence[Pair], size: int) -> tuple[tuple[str, .
         together[pair.model, steps.preparations(plan, pair)].append(pair.shard)
     packs: dict[object, list[list[str]]] = defaultdict(list)
     for (model, awaited), shards in together.items():
-        alike = packs[plan.models[model].spec.resources, awaited]
+        alike = packs[plan.models[model].spec.resources, awaited, plan.training_jobs.get(model)]
         for start in range(0, len(shards), size):
             chunk = shards[start : start + size]
             if alike and len(alike[-1]) + len(chunk) <= size:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from effrob.data.pixels import cache_bytes, cache_path
+from effrob.planning.steps import reader
 from effrob.spec import paths
 from effrob.spec.captions import PER_CLASS
 from effrob.spec.config import Config
@@ -101,7 +102,7 @@ def _wanted(
     for model, asked in pairs:
         if geometry := models[model].geometry:
             name = first_name.setdefault(testsets[asked].digest, asked)
-            readers[name, geometry].append((_reader(models[model]), asked))
+            readers[name, geometry].append((reader(models[model]), asked))
     images = {name: _most_images(name, testsets[name], config) for name in first_name.values()}
     files = {key: cache_path(paths.PIXELS, testsets[key[0]], key[1]) for key in readers}
     needs = {key: cache_bytes(images[key[0]], key[1]) for key in readers}
@@ -116,12 +117,6 @@ def _wanted(
         if seconds:
             wanted.append(_Wanted(*key, files[key], needs[key], len(users), seconds))
     return wanted
-
-
-def _reader(model: Model) -> str:
-    """Probes on one backbone share a pass over the images."""
-    is_probe = model.spec.train and model.spec.train.method == "probe"
-    return model.training.backbone if is_probe and model.training else model.name
 
 
 def _choose(wanted: list[_Wanted], room: float) -> tuple[list[_Wanted], list[_Wanted], float]:

@@ -16,6 +16,9 @@ from effrob.planning.looks import plan_display
 from effrob.planning.members import plan_studies
 from effrob.planning.packs import Machine, with_packs
 from effrob.planning.pixel_caches import plan_pixel_caches
+from effrob.planning.recipes import with_recipes
+from effrob.planning.trainings import find_untrained, without_shards
+from effrob.planning.zoo import entry_of, expand_zoos
 from effrob.spec import paths
 from effrob.spec.config import Config
 from effrob.spec.errors import Problems
@@ -43,6 +46,7 @@ def make_plan(
     problems.raise_any()  # before the slow part, which reads every image once
     names = needed_pairs(config, models, studies)
     trainsets, testsets = index_sets(config, {testset for _, testset in names}, memo, problems)
+    models = with_recipes(models, trainsets, config, memo, problems)
     check_pairs(names, models, testsets, studies, problems)
     problems.raise_any()
 
@@ -50,7 +54,10 @@ def make_plan(
         (model, testset): _fingerprint(models[model], testset, testsets[testset], config)
         for model, testset in names
     }
+    models = {name: models[name] for name, _ in names}
     pairs, contents, damaged = _with_shards(fingerprints)
+    untrained = find_untrained(models, {pair.model for pair in pairs if not pair.done})
+    pairs, superseded = without_shards(pairs, untrained.to_train)
     pending = [pair for pair in pairs if not pair.done]
     to_cache, to_evict = plan_pixel_caches(pending, models, testsets, config)
     to_label = {name: config.testsets[name] for name, t in testsets.items() if not t.counts}
@@ -61,16 +68,19 @@ def make_plan(
         display=display,
         testsets=testsets,
         trainsets=trainsets,
-        models={name: models[name] for name, _ in names},
+        models=models,
         studies=studies,
         pairs=tuple(pairs),
         damaged=damaged,
+        superseded=superseded,
+        to_train=tuple(name for name in models if name in untrained.to_train),
         to_label=to_label,
         to_fetch=_missing_downloads(models[name] for name in {pair.model for pair in pending}),
         to_cache=to_cache,
         to_evict=to_evict,
     )
-    plan = with_packs(plan, None if "pack" in config.written("inference") else machine)
+    machine = None if "pack" in config.written("inference") else machine
+    plan = with_packs(plan, machine, untrained.to_list)
     return plan.model_copy(update={"editions": plan_editions(plan, contents)})
 
 
@@ -81,7 +91,8 @@ def resolve_entries(
     for section, name, spec in config.image_sets():
         with problems.collect(f"{section}.{name}.path"):
             require(spec.path.expanduser())
-    models = {m.name: m for m in resolve_models(config.models, paths.MODELS, memo, problems)}
+    entries = resolve_models(config.models, paths.MODELS, memo, problems)
+    models = expand_zoos(entries, config, problems)
     if not config.written("studies"):
         for section in ("testsets", "models"):
             if not config.written(section):
@@ -134,7 +145,7 @@ def check_pairs(
         for message in (
             pair_problems(models[model], testsets[testset]) if testset in testsets else []
         ):
-            problems.add(f"{model} on {testset}: {message}")
+            problems.add(f"{entry_of(models[model])} on {testset}: {message}")
     for name, study in studies.items():
         for ood in study.spec.ood:
             compared = [*study.spec.id, ood]

@@ -11,6 +11,7 @@ from effrob.spec.errors import some
 from effrob.spec.plan import Pair, Plan
 from effrob.store.attempts import Attempt, last_attempt
 from effrob.store.inventory import is_sound
+from effrob.store.trained import Condition, condition_of
 
 KILLED = "stopped before it finished: killed, cancelled, or out of time or memory"
 
@@ -53,6 +54,8 @@ def _is_done(plan: Plan, pair: Pair) -> bool:
     shard = Path(pair.shard)
     if pair.done or not shard.exists():
         return pair.done
+    if shard in plan.superseded and (training := plan.models[pair.model].training):
+        return condition_of(training) is Condition.SOUND
     return shard not in plan.damaged or is_sound(shard)
 
 
@@ -62,7 +65,10 @@ def _is_running(attempt: Attempt, active: Container[str | None]) -> bool:
 
 def _attempt_of(plan: Plan, pair: Pair) -> Attempt | None:
     """The attempt of a job that the pair waits for, or its own."""
-    keys = [*steps.preparations(plan, pair), pair.fingerprint]
+    keys = list(steps.preparations(plan, pair))
+    if pair.model in plan.training_jobs and (training := plan.models[pair.model].training):
+        keys.append(steps.training_key(training))
+    keys.append(pair.fingerprint)
     if plan.models[pair.model].geometry in plan.to_cache.get(pair.testset, ()):
         keys.append(steps.attempt_key("cache", paths.slug(pair.testset)))
     return next(filter(None, map(last_attempt, keys)), None)

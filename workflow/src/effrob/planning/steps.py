@@ -1,11 +1,14 @@
 """The files that pass between a plan's jobs, and the jobs' logs."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from effrob.models.predictions_library import file_of
 from effrob.spec import paths
+from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan
+from effrob.spec.training import Training
 
 IMPORTS_PER_JOB = 100
 
@@ -23,9 +26,33 @@ def prerequisites(plan: Plan, pair: Pair) -> list[str]:
         files.append(file)  # Snakemake would take braces for a wildcard
     if model.download:
         files.append(str(paths.download_record(model.download)))
+    if (job := plan.training_jobs.get(pair.model)) is not None:
+        files.append(receipt(plan, "train", str(job)))
     if not pair.done and model.geometry in plan.to_cache.get(pair.testset, ()):
         files.append(receipt(plan, "cache", paths.slug(pair.testset)))
     return files
+
+
+def training_inputs(plan: Plan, model: Model) -> list[str]:
+    sets = model.training.portions if model.training else ()
+    files = [plan.trainsets[name].index for name in sets]
+    if model.download and model.name in plan.training_jobs and model.spec.is_backbone:
+        files.append(paths.download_record(model.download))
+    return list(map(str, files))
+
+
+def is_probe(model: Model) -> bool:
+    return model.training is not None and model.training.recipe.method == "probe"
+
+
+def reader(model: Model) -> str:
+    """Equal for models that share a pass over a set's images, as the probes on a backbone do."""
+    return model.training.backbone if model.training and is_probe(model) else model.name
+
+
+def passes(plan: Plan, pairs: Iterable[Pair]) -> list[str]:
+    """The test set of each pass over images that these pairs take."""
+    return [name for _, name in {(reader(plan.models[p.model]), p.testset) for p in pairs}]
 
 
 def preparations(plan: Plan, pair: Pair) -> tuple[str, ...]:
@@ -66,6 +93,7 @@ def unfit_files(plan: Plan) -> set[str]:
     """Outputs that planning found missing, damaged or made from other inputs."""
     files = [
         *plan.damaged,
+        *plan.superseded,
         *map(paths.download_record, plan.to_fetch),
         *(plan.testsets[name].index for name in plan.to_label),
         *(edition.input_list for edition in plan.editions if not edition.is_current),
@@ -79,6 +107,14 @@ def log(step: str, key: str) -> Path:
 
 def pair_log(pair: Pair) -> Path:
     return log("infer", str(Path(pair.shard).relative_to(paths.SHARDS).with_suffix("")))
+
+
+def training_log(training: Training) -> Path:
+    return log("train", training.folder.name)
+
+
+def training_key(training: Training) -> str:
+    return attempt_key("train", training.fingerprint)
 
 
 def attempt_key(step: str, key: str) -> str:

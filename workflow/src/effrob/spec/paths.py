@@ -24,6 +24,7 @@ FEATURES = CACHE / "features"
 IMAGE_FILES = CACHE / "images"
 FILE_DIGESTS = CACHE / "file-digests.json"
 OUTPUT_DIGESTS = CACHE / "output-digests.json"
+TRAINED_DIGESTS = CACHE / "trained-digests.json"
 SOUND_SHARDS = CACHE / "sound-shards.json"
 
 STATE = RESULTS / ".state"

@@ -82,6 +82,12 @@ class Plan(Frozen):
     """Of the tables, then of each study."""
     damaged: tuple[Path, ...] = ()
     """Shards that cannot be read."""
+    superseded: tuple[Path, ...] = ()
+    """Shards of models that are trained again."""
+    to_train: tuple[str, ...] = ()
+    """Models that have no sound weights."""
+    train_packs: tuple[tuple[str, ...], ...] = ()
+    """The models of each training job. One that is not in `to_train` only gets its list again."""
     to_label: dict[str, TestSetSpec] = {}
     """Test sets whose captions have yet to be labelled."""
     to_fetch: dict[str, str] = {}
@@ -91,7 +97,7 @@ class Plan(Frozen):
     to_evict: tuple[Path, ...] = ()
     """Cached images that must make room."""
     packs: tuple[tuple[str, ...], ...] = ()
-    """Shards that share a process. Empty when each pair has its own job."""
+    """Shards that share a process. Any other pair has its own job."""
     cards: tuple[str, ...] = ()
     """The GPUs that local jobs take turns on."""
     is_forced: bool = False
@@ -112,6 +118,17 @@ class Plan(Frozen):
     @cached_property
     def by_names(self) -> dict[tuple[str, str], Pair]:
         return {(pair.model, pair.testset): pair for pair in self.pairs}
+
+    @cached_property
+    def training_jobs(self) -> dict[str, int]:
+        """For each of `to_train`, its pack. Models that have one recipe are trained once."""
+
+        def recipe(name: str) -> str | None:
+            training = self.models[name].training
+            return training.fingerprint if training else None
+
+        jobs = {recipe(name): job for job, pack in enumerate(self.train_packs) for name in pack}
+        return {name: jobs[recipe(name)] for name in self.to_train}
 
     def edition(self, key: str) -> Edition:
         return next(edition for edition in self.editions if edition.key == key)

@@ -145,16 +145,16 @@ class TrainSpec(Frozen):
                 raise ValueError(f"`{key}` has a value twice. Remove one.")
         return self
 
-    def recipe(self) -> dict[str, object]:
-        """The settings that can change the weights, but for the data and the seed.
+    def settings(self) -> dict[str, object]:
+        """Those that can change the weights, but for the data and the seed.
 
         Defaults are left out, so that a key added in a later release keeps old fingerprints.
         """
-        settings = _SETTINGS[self.method] - {"save_every", "pack", "checkpoint"} | {
+        keys = _SETTINGS[self.method] - {"save_every", "pack", "checkpoint"} | {
             "method",
             "command",
         }
-        recipe = self.model_dump(include=settings, exclude_defaults=True)
+        recipe = self.model_dump(include=keys, exclude_defaults=True)
         if set(recipe.pop("augment", ("crop", "flip"))) != {"crop", "flip"}:
             recipe["augment"] = sorted(set(self.augment))
         usual = _DEFAULTS.get(self.method, {})
@@ -193,8 +193,11 @@ def _check_mixture(mixture: float | list[float], sets: list[str]) -> None:
 
 
 class Training(Frozen):
-    """One model's part of a zoo. Its recipe is its `spec.train`."""
+    """One model's part of a zoo."""
 
+    zoo: str
+    """The entry that it comes from."""
+    recipe: TrainSpec
     portions: dict[str, float]
     """How much it takes of each training set: its fraction times that set's share."""
     seed: int

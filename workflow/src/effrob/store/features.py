@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from effrob.spec import paths
 from effrob.spec.base import Frozen
+from effrob.spec.errors import EffrobError
 from effrob.spec.files import atomic, digest
 from effrob.spec.fingerprints import PROTOCOL_VERSION
 from effrob.spec.preprocessing import Preprocessing
@@ -35,6 +36,14 @@ class Features:
     rows: NDArray[np.float32]
     """Mapped from the file."""
     extractor: Extractor
+
+    def require(self, weights: Weights | None) -> None:
+        """A name can be fetched again with other weights, whose features would not fit a head."""
+        if weights is None or weights.digest != self.extractor.weights.digest:
+            raise EffrobError(
+                f"The weights of {self.extractor.weights.source} have changed since they were "
+                f"first used. Delete {paths.FEATURES} and its probes in {paths.TRAINED}."
+            )
 
 
 def features_path(backbone: str, precision: str, data: str) -> Path:

@@ -3,6 +3,8 @@
 No rule declares these files, so Snakemake never deletes a finished or a resumable training.
 """
 
+from collections.abc import Callable
+from enum import Enum, auto
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -12,25 +14,35 @@ from pydantic import ValidationError
 from effrob.spec import paths
 from effrob.spec.base import Frozen
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.files import read_record, write_record
+from effrob.spec.files import digest, file_digest, read_record, write_record
 from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.provenance import Weights
+from effrob.spec.training import Training
 
 LIST = "train.csv"
 WEIGHTS = "weights.safetensors"
 RESUME = "resume.pt"
 OUTPUT = "output"
 """The folder that a command writes to."""
-_RECORD = "trained.record"
+RECORD = "trained.record"
+
+Digester = Callable[[Path], str]
+
+
+class Condition(Enum):
+    SOUND = auto()
+    ABSENT = auto()
+    """Never finished, or deleted."""
+    DAMAGED = auto()
 
 
 class Trained(Frozen):
     format: Literal[1] = 1
     fingerprint: str = ""
-    checkpoints: dict[str, str]
+    checkpoints: dict[str, str] = {}
     """The SHA-256 of each file of weights, by its path in the folder."""
     listing: str = ""
-    """Covers train.csv, and the names and places of the sets that it lists."""
+    """Covers train.csv, and the names of the sets that it lists."""
     preprocessing: Preprocessing | None = None
     backbone: Weights | None = None
     """The weights that it started from."""
@@ -62,20 +74,52 @@ def folders_on_disk() -> dict[str, Path]:
     return {folder.suffix[1:]: folder for folder in found}
 
 
-def write_trained(folder: Path, trained: Trained) -> None:
-    write_record(folder / _RECORD, trained.model_copy(update={"fingerprint": folder.suffix[1:]}))
+def write_trained(training: Training, trained: Trained) -> None:
+    own = {"fingerprint": training.fingerprint, "listing": _listing(training, file_digest)}
+    write_record(training.folder / RECORD, trained.model_copy(update=own))
 
 
 def read_trained(folder: Path) -> Trained | None:
     """None if the training has not finished, or its record is damaged or another's."""
-    if (content := read_record(folder / _RECORD)) is None:
+    if (content := read_record(folder / RECORD)) is None:
         return None
     try:
         trained = Trained.model_validate(content)
     except ValidationError:
-        raise EffrobError(f"A later effrob wrote {folder / _RECORD}. Upgrade effrob.") from None
+        raise EffrobError(f"A later effrob wrote {folder / RECORD}. Upgrade effrob.") from None
     return trained if trained.fingerprint == folder.suffix[1:] else None
 
 
-def forget(folder: Path) -> None:
-    (folder / _RECORD).unlink(missing_ok=True)
+def condition_of(training: Training, digest_of: Digester = file_digest) -> Condition:
+    """Of the weights that the model is evaluated with."""
+    if (trained := read_trained(training.folder)) is None:
+        return Condition.DAMAGED if (training.folder / RECORD).exists() else Condition.ABSENT
+    try:
+        name = trained.choose(training.recipe.checkpoint)
+    except EffrobError:
+        return Condition.SOUND  # its pairs say what to choose, and nothing is trained again
+    if not (file := training.folder / name).exists():
+        return Condition.ABSENT
+    return Condition.SOUND if digest_of(file) == trained.checkpoints[name] else Condition.DAMAGED
+
+
+def _listing(training: Training, digest_of: Digester) -> str | None:
+    file = training.folder / LIST
+    return digest([list(training.portions), digest_of(file)]) if file.exists() else None
+
+
+def has_list(training: Training, digest_of: Digester = file_digest) -> bool:
+    """Also true of a model that is known only by its shards, which has no folder to mend."""
+    trained = read_trained(training.folder)
+    return trained is None or trained.listing == _listing(training, digest_of)
+
+
+def finished(training: Training) -> tuple[Trained, Path]:
+    """The record and the file of weights, for a job that evaluates the model."""
+    trained = read_trained(training.folder)
+    if trained is None or condition_of(training) is not Condition.SOUND:
+        raise EffrobError(
+            f"{training.folder} has no finished and undamaged weights. If the training failed, "
+            "`effrob status` says why. If you deleted them, delete the model's shards too."
+        )
+    return trained, training.folder / trained.choose(training.recipe.checkpoint)

@@ -21,10 +21,10 @@ SUFFIXES = (".safetensors", ".pt", ".pth", ".pth.tar", ".ckpt", ".bin")
 
 
 def run_command(
-    training: Training, recipe: TrainSpec, draws: Sequence[Drawn], outputs: ClassSpace, threads: int
+    training: Training, draws: Sequence[Drawn], outputs: ClassSpace, threads: int
 ) -> Trained:
     """{output} keeps what an earlier attempt wrote, so that the trainer can resume."""
-    folder = training.folder.absolute()
+    recipe, folder = training.recipe, training.folder.absolute()
     values = {
         "list": folder / LIST,
         "seed": training.seed,
@@ -45,6 +45,7 @@ def run_command(
         _link_images(folder / "images", draws, names)
     (folder / OUTPUT).mkdir(exist_ok=True)
     _run([PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])), word) for word in words])
+    shutil.rmtree(folder / "images", ignore_errors=True)
     written = [file for file in sorted((folder / OUTPUT).rglob("*")) if _is_weights(file, recipe)]
     if not written:
         raise EffrobError(
@@ -52,6 +53,11 @@ def run_command(
             f"a file in the folder {{output}}, whose name ends in one of {', '.join(SUFFIXES)}."
         )
     return Trained(checkpoints={str(f.relative_to(folder)): file_digest(f) for f in written})
+
+
+def require_program(program: str) -> None:
+    if program != "{python}" and shutil.which(program) is None:
+        raise EffrobError(f"train.command: there is no program {program!r} that can be run here.")
 
 
 def _run(arguments: list[str]) -> None:

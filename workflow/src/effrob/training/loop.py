@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from effrob.spec.errors import EffrobError
 from effrob.spec.pool import in_threads
 from effrob.spec.preprocessing import Preprocessing
-from effrob.spec.training import Training, TrainSpec
+from effrob.spec.training import Training
 from effrob.store.trained import RESUME
 from effrob.training.draws import Numbers
 from effrob.training.lists import Drawn
@@ -30,12 +30,12 @@ def train_network(
     network: nn.Module,
     preprocessing: Preprocessing,
     training: Training,
-    recipe: TrainSpec,
     draws: Sequence[Drawn],
     device: torch.device,
     threads: int,
 ) -> None:
     """Train in place, from the folder's checkpoint if it has one. Seed torch first."""
+    recipe = training.recipe
     n_images = sum(len(drawn.rows) for drawn in draws)
     size = min(recipe.batch_size, n_images)
     stepper = Stepper(network, preprocessing, recipe, device, recipe.steps_for(n_images))

@@ -1,0 +1,94 @@
+"""A job's tasks in a child process, so that one which fails or takes it down loses only itself."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from effrob.spec.errors import EffrobError, NeedsNewProcessError
+from effrob.spec.plan import Plan
+from effrob.store import attempts
+from effrob.store.locks import sole_worker_on
+
+_TRY_AGAIN = 75
+
+
+@dataclass(frozen=True)
+class Task:
+    key: str
+    """Of its attempt."""
+    fingerprint: str
+    log: Path
+    is_done: Callable[[], bool]
+    """By an earlier attempt, or by a job that outlived its run."""
+    run: Callable[[], None]
+
+
+def work_through(plan: Plan, tasks: Sequence[Task]) -> bool:
+    """Returns whether a process was killed or ran out of memory, which a retry may mend."""
+    context = multiprocessing.get_context("fork")
+    remaining, retried, was_cut_short = tasks, set(), False
+    while remaining:
+        started, announce = context.Pipe(duplex=False)
+        child = context.Process(target=_work, args=(plan, remaining, announce))
+        child.start()
+        announce.close()
+        last = 0
+        with suppress(EOFError):
+            while True:
+                last = started.recv()
+        child.join()
+        task = remaining[last]
+        if child.exitcode == _TRY_AGAIN and task.key not in retried:
+            retried.add(task.key)
+            remaining = remaining[last:]
+            continue
+        if child.exitcode is not None and child.exitcode < 0 and not task.is_done():
+            _record_crash(plan, task, signal.Signals(-child.exitcode).name)
+        was_cut_short |= bool(child.exitcode)
+        remaining = remaining[last + 1 :]
+    return was_cut_short
+
+
+def _work(plan: Plan, tasks: Sequence[Task], announce: Connection) -> None:
+    for position, task in enumerate(tasks):
+        announce.send(position)
+        with sole_worker_on(task.fingerprint):
+            if task.is_done():
+                continue
+            with _output_to(task.log):
+                try:
+                    with attempts.attempting(task.key, plan.run, task.log):
+                        task.run()
+                except (EffrobError, OSError) as error:
+                    print(f"error: {error}", file=sys.stderr)
+                    if isinstance(error, NeedsNewProcessError):
+                        sys.exit(_TRY_AGAIN)
+                except Exception:
+                    traceback.print_exc()
+                    return  # a CUDA fault can spoil the whole process
+
+
+def _record_crash(plan: Plan, task: Task, signal_name: str) -> None:
+    reason = f"its process died of {signal_name}. If memory ran out, raise `resources.mem_mb`."
+    attempts.record(task.key, attempts.Attempt(run=plan.run, log=task.log, reason=reason))
+
+
+@contextmanager
+def _output_to(log: Path) -> Iterator[None]:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    log.write_text("")
+    with log.open("a") as file:  # the job's own output may be appended to it too
+        os.dup2(file.fileno(), sys.stdout.fileno())
+        os.dup2(file.fileno(), sys.stderr.fileno())
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()

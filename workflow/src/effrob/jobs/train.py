@@ -1,0 +1,93 @@
+"""The training job: one model or several, among which a failure loses only its own."""
+
+import shutil
+import sys
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from effrob.jobs.isolation import Task, work_through
+from effrob.planning import steps
+from effrob.spec.errors import EffrobError, some
+from effrob.spec.files import write_record
+from effrob.spec.models import Model
+from effrob.spec.plan import Plan
+from effrob.spec.training import Training
+from effrob.store import trained
+from effrob.training.command import run_command
+from effrob.training.lists import Drawn, Sampler, write_list
+
+if TYPE_CHECKING:
+    from effrob.training.trainer import Trainer
+
+
+def train_pack(plan: Plan, number: int, threads: int, gpu: bool) -> None:
+    """Succeeds though a model has failed, so that the others are evaluated.
+
+    It fails if all did, or if a retry with more memory may help.
+    """
+    names, job = plan.train_packs[number], _Job(plan, threads, gpu)
+    tasks = [job.task(plan.models[name]) for name in names]
+    may_pass_later = work_through(plan, tasks)
+    failed = [task for task in tasks if not task.is_done()]
+    message = f"{len(failed)} of {len(tasks)} models failed: {some(task.log for task in failed)}"
+    if failed and (may_pass_later or len(failed) == len(tasks)):
+        raise EffrobError(message)
+    if failed:
+        print(message, file=sys.stderr)
+    write_record(Path(steps.receipt(plan, "train", str(number))), names)
+
+
+class _Job:
+    def __init__(self, plan: Plan, threads: int, gpu: bool) -> None:
+        self._plan, self._threads, self._gpu = plan, threads, gpu
+        self._sampler = Sampler(plan.trainsets)
+
+    def task(self, model: Model) -> Task:
+        training = model.training
+        assert training
+        needs_weights = model.name in self._plan.to_train
+        return Task(
+            key=steps.training_key(training),
+            fingerprint=training.fingerprint,
+            log=steps.training_log(training),
+            is_done=partial(_is_done, training, needs_weights),
+            run=partial(self._train if needs_weights else self._relist, model, training),
+        )
+
+    def _train(self, model: Model, training: Training) -> None:
+        if (training.folder / trained.RECORD).exists():
+            shutil.rmtree(training.folder)  # a trainer must not resume from what is damaged
+        draws = self._list(model, training)
+        print(f"{model.name}: {', '.join(f'{len(d.rows):,} images of {d.name}' for d in draws)}")
+        if training.recipe.command:
+            result = run_command(training, draws, model.classes or (), self._threads)
+        else:
+            print(f"Device: {self._trainer.device_name}")
+            result = self._trainer.train(model, draws)
+        trained.write_trained(training, result)
+        (training.folder / trained.RESUME).unlink(missing_ok=True)
+        print(f"Wrote {training.folder}")
+
+    def _relist(self, model: Model, training: Training) -> None:
+        self._list(model, training)
+        if result := trained.read_trained(training.folder):
+            trained.write_trained(training, result)
+
+    def _list(self, model: Model, training: Training) -> list[Drawn]:
+        draws, recipe = self._sampler.draws(training, model.classes or ()), training.recipe
+        write_list(
+            training.folder / trained.LIST, draws, recipe.caption if recipe.command else None
+        )
+        return draws
+
+    @cached_property
+    def _trainer(self) -> "Trainer":
+        from effrob.training.trainer import Trainer  # a command's job never imports torch
+
+        return Trainer(self._plan.inference, self._threads, self._gpu)
+
+
+def _is_done(training: Training, needs_weights: bool) -> bool:
+    is_sound = not needs_weights or trained.condition_of(training) is trained.Condition.SOUND
+    return is_sound and trained.has_list(training)
