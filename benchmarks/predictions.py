@@ -48,8 +48,8 @@ def write_project(folder: Path, form: str, n_images: int, n_classes: int) -> Non
     (folder / "config/config.yaml").write_text(json.dumps(config))
 
 
-def measure(folder: Path) -> tuple[float, float]:
-    """Seconds, and the peak GB of the largest process."""
+def measure(folder: Path) -> tuple[float, float, float]:
+    """Seconds, CPU seconds, and the peak GB of the largest process."""
     start = time.perf_counter()
     with (folder / "log").open("w") as log:
         run = subprocess.Popen(
@@ -63,7 +63,7 @@ def measure(folder: Path) -> tuple[float, float]:
     correct = row.split(",")[header.split(",").index("correct")]
     if correct != (folder / "expected").read_text():
         sys.exit(f"{correct} correct images differ from the argmax of the logits.")
-    return seconds, usage.ru_maxrss * 1024 / 1e9
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
 
 
 def main() -> None:
@@ -72,15 +72,15 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=50_000)
     parser.add_argument("--classes", type=int, default=1000)
     args = parser.parse_args()
-    print("| File | MB | Seconds | Peak GB |\n|---|---|---|---|")
+    print("| File | MB | Seconds | CPU seconds | Peak GB |\n|---|---|---|---|---|")
     for form in args.forms:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             with multiprocessing.Pool(1) as pool:
                 pool.apply(write_project, (folder, form, args.images, args.classes))
-            seconds, peak = measure(folder)
+            seconds, cpu, peak = measure(folder)
             size = (folder / form).stat().st_size / 1e6
-            print(f"| {form} | {size:.0f} | {seconds:.1f} | {peak:.2f} |", flush=True)
+            print(f"| {form} | {size:.0f} | {seconds:.1f} | {cpu:.1f} | {peak:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

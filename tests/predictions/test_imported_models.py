@@ -7,9 +7,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
+from sklearn.metrics import balanced_accuracy_score
 
 from effrob import api
-from effrob.jobs.aggregate import write_accuracy
+from effrob.jobs.aggregate import write_accuracy, write_study
 from effrob.jobs.import_files import import_pack
 from effrob.jobs.scores import score_pairs
 from effrob.planning import steps
@@ -155,6 +156,25 @@ def test_planning_refuses(config, entry, message):
     config["models"]["odd"] = entry
     with pytest.raises(EffrobError, match=message):
         planned(config)
+
+
+@pytest.mark.slow
+def test_mean_per_class_is_the_balanced_accuracy_on_the_common_classes(config):
+    labels = np.minimum(LABELS, 2)
+    save(Path("few.csv"), id=IDS, label=labels)
+    config["testsets"]["away"] = {"labels": "few.csv", "classes": CLASSES[:3]}
+    config = with_study(config)
+    config["studies"]["main"] |= {"metric": "mean_per_class", "resamples": 100}
+    import_pack(plan := planned(config), 0)
+    write_study(plan, "main", Path("results"))
+    table = api.open_study("main").accuracy.set_index(["model", "testset"])["top1"]
+    for number in range(4):
+        home, away = (logits(2 * number + shift)[:, :3].argmax(axis=1) for shift in (0, 1))
+        expected = {
+            "home": 100 * balanced_accuracy_score(LABELS[LABELS < 3], home[LABELS < 3]),
+            "away": 100 * balanced_accuracy_score(labels, away),
+        }
+        assert table[f"m{number}"].to_dict() == pytest.approx(expected)
 
 
 @pytest.mark.slow

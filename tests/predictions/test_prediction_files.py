@@ -94,6 +94,17 @@ def test_a_list_in_one_cell(tmp_path, cells):
     assert ranked(tmp_path / "p.csv") == RANKED
 
 
+def test_a_column_of_notes_beside_the_classes_is_named(tmp_path):
+    pd.DataFrame(LOGITS, columns=CLASSES).assign(id=IDS, note="ok").to_csv(tmp_path / "p.csv")
+    with pytest.raises(EffrobError, match="Line 2: `note` was taken for scores, but 'ok'"):
+        ranked(tmp_path / "p.csv")
+
+
+def test_a_class_name_may_have_decomposed_accents(tmp_path):
+    path = save(tmp_path / "p.csv", id=["x"], prediction=["cafe\u0301"])
+    assert rankings(path, ["x"], [1], ["tea", "caf\u00e9"])[0] == [[1]]
+
+
 def test_the_models_class_order_decides_unless_the_file_names_its_columns(tmp_path):
     backwards = CLASSES[::-1]
     assert ranked(save(tmp_path / "a.npz", id=IDS, logits=LOGITS[:, ::-1]), backwards) == RANKED

@@ -1,6 +1,7 @@
 """Which classes a file's names and numbers stand for."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -73,7 +74,7 @@ def classes_meant(
         raise _bad_numbers(positions, declared)
     unknown = [value for value, found in zip(values, named, strict=True) if found is None]
     unknown = [value for value in unknown if whole_number(value) is None] or unknown
-    whose = "the model's `classes`" if declared else "the test set's classes"
+    whose = "the model's `classes`" if declared else "the test set's classes (the model sets none)"
     raise EffrobError(
         f"Not among {whose}: {some(map(repr, unknown), 5)}. "
         f"{nearest(unknown[0], (one.name for one in space))} Give `logits`, or a `prediction` "
@@ -112,4 +113,4 @@ def _by_name(space: ClassSpace) -> dict[str, ImageClass]:
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", name.casefold())
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name).casefold())

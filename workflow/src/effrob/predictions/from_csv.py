@@ -36,10 +36,10 @@ def _batches(rows: Iterator[Row], header: Sequence[str], layout: Layout) -> Iter
             [cells[position[title]] for _, cells in batch] if title else []
             for title in (layout.id, layout.prediction, layout.label)
         )
-        yield Batch(ids, _logits(batch, scores) if scores else None, predictions, labels)
+        yield Batch(ids, _logits(batch, header, scores) if scores else None, predictions, labels)
 
 
-def _logits(rows: list[Row], columns: list[int]) -> Reals:
+def _logits(rows: list[Row], header: Sequence[str], columns: list[int]) -> Reals:
     """From a column for each class, or from one that holds a list."""
     pick = itemgetter(*columns)
     parsed: list[Reals] = []
@@ -49,10 +49,12 @@ def _logits(rows: list[Row], columns: list[int]) -> Reals:
             texts = [text.replace(",", ".") for text in texts]
         try:
             parsed.append(np.array(texts, np.float64))
-        except ValueError as error:
+        except ValueError:
+            bad = next(at for at, text in enumerate(texts) if not _is_number(text))
+            title = header[columns[bad if len(columns) > 1 else 0]]
             raise EffrobError(
-                f"Line {line}: a score is no number ({error}). Give `logits` in full, "
-                "or a column named `prediction`."
+                f"Line {line}: `{title}` was taken for scores, but {texts[bad]!r} is no number. "
+                "Give plain numbers, remove that column, or name a column `prediction`."
             ) from None
         if len(texts) != len(parsed[0]):
             raise EffrobError(
@@ -60,3 +62,11 @@ def _logits(rows: list[Row], columns: list[int]) -> Reals:
                 f"{len(texts):,}. Give each row one for every class."
             )
     return np.stack(parsed)
+
+
+def _is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
