@@ -12,6 +12,8 @@ from effrob.spec.errors import EffrobError
 from support import testsets as ts
 from support.captions import jpeg, rows_of, url, write_download, write_laion
 
+pytestmark = pytest.mark.slow
+
 TENCH, TIGER = "n01440764", "n02129604"
 
 
@@ -94,7 +96,6 @@ def test_refusals(label, manifest, tmp_path):
         label(other, manifest=newer)
 
 
-@pytest.mark.slow
 def test_a_damaged_manifest_is_refused_or_joins_as_it_did(manifest):
     true = read_manifest(manifest.out)
     for content in ts.damaged(manifest.out.read_bytes(), flips=600):

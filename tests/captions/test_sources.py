@@ -10,6 +10,8 @@ import pytest
 from effrob.spec.errors import EffrobError
 from support.captions import jpeg, rows_of, url, write_download, write_laion, write_tar, yfcc_line
 
+pytestmark = pytest.mark.slow
+
 TENCH, GOLDFISH, TIGER_SHARK, TIGER = "n01440764", "n01443537", "n01491361", "n02129604"
 ROWS = rows_of(['a tench, 5" long', 'my "goldfish"\nat home', "nothing; here", "tiger\tshark café"])
 LABELS = {"0": TENCH, "1": GOLDFISH, "3": TIGER_SHARK}

@@ -12,6 +12,8 @@ from effrob.spec.testsets import TestSetSpec
 from support import testsets as ts
 from support.captions import jpeg, rows_of, url, write_download, write_laion
 
+pytestmark = pytest.mark.slow
+
 TENCH, TIGER = 0, 292
 TEXTS = ["a tench"] * 6 + ["a tiger"] * 5 + ["a goldfish", "nothing"]
 SETTINGS = {"per_class": 4, "min_per_class": 5}
@@ -69,7 +71,6 @@ def test_the_digest_follows_the_recipe_and_not_the_paths(plan, tmp_path, layout)
     assert len({first, *(testset.digest for _, testset in others)}) == len(others) + 1
 
 
-@pytest.mark.slow
 def test_a_damaged_product_is_labelled_again_or_reads_as_it_did(plan, tmp_path):
     source, settings = download(tmp_path / "images"), {"classes": ["tench", "tiger"]}
     spec, testset = plan(source, **settings)

@@ -11,6 +11,8 @@ from effrob.spec.testsets import TestSetSpec
 from support.captions import jpeg, url, write_download
 from support.testsets import image_sets
 
+pytestmark = pytest.mark.slow
+
 CLASSES = ["cat", "dog"]
 SAMPLES = [(url(n), f"{CLASSES[n % 2]} number {n}", jpeg(n)) for n in range(16)]
 TESTED = {"path": "web", "classes": CLASSES, "captions": {"per_class": 3, "min_per_class": 3}}

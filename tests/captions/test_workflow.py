@@ -3,11 +3,14 @@ from collections import Counter
 
 import numpy as np
 import pyarrow.parquet as pq
+import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
 from support.captions import url, write_download
 from support.project import CLASSES, PATTERNS, jobs_in, tiny_study
+
+pytestmark = pytest.mark.slow
 
 
 def captioned_patterns(count):

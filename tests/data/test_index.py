@@ -24,6 +24,8 @@ from effrob.data.verify import decode_problems
 from effrob.spec.errors import EffrobError
 from support import testsets as ts
 
+pytestmark = pytest.mark.slow
+
 CLASSES = ["cat", "dog"]
 SAMPLES = ts.make_samples(CLASSES, [0, 1, 1, 0])
 EDITED = [*ts.make_samples(CLASSES, [0], seed=1), *SAMPLES[1:]]

@@ -13,6 +13,8 @@ from effrob.data.presets import presets
 from effrob.spec.errors import EffrobError
 from support import testsets as ts
 
+pytestmark = pytest.mark.slow
+
 IMAGENET = ts.make_samples(wnids(), [999, 0, 2, 10, 100, 278, 657, 744, 2])
 RENDITIONS = ts.make_samples(wnids("imagenet-r"), [0, 10, 199, 2])
 ADVERSARIAL = ts.make_samples(wnids("imagenet-a"), [0, 10, 199, 2])
