@@ -132,7 +132,7 @@ def test_links_are_followed_and_bad_ones_named(tmp_path):
 def test_split_chooses_among_folders(tmp_path, write):
     files = ts.class_tree(SAMPLES[:2], "train/") | ts.class_tree(SAMPLES, "test/")
     path = write(tmp_path / ("set.tar" if write is ts.write_tar else "set"), files)
-    refused(tmp_path, path, "declared classes: test, train")
+    refused(tmp_path, path, "holds the splits test, train. Choose one")
     refused(tmp_path, path, "no split 'tset'. Did you mean 'test'", split="tset")
     assert ts.read_back(index(tmp_path, path, split="test")) == ts.expected(SAMPLES)
 

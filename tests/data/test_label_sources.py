@@ -69,6 +69,7 @@ def lines(form):
         ("val.txt", lines("{i}.png 2 {label}"), {"label_column": 3}),
         ("val.lst", lines("{i}\t{label}.000000\t{i}.png"), {}),
         ("val.txt", lines("{i}.png {label:.18e}"), {}),
+        ("val.txt", lines("{i}.png\t1{label}\t{name}"), {}),
         ("val.csv", lines("{i}.png, {name}"), {}),
         ("val.csv", "path,label,class_name\n" + lines("{i}.png,1{label},{name}"), {}),
         ("val.csv", "path,label,class_name\n" + lines("{i}.png,{label},ant"), {}),
@@ -90,6 +91,8 @@ def test_a_list_as_datasets_ship_them(tmp_path, name, text, settings):
         (lines("{i}.png"), {}, "no label for 0.png"),
         (lines("{i}.png {label}")[:-8], {}, "no label for 5.png.*`subset: true`"),
         ("", {}, "needs a header row"),
+        (lines("{i}.png 1 {label}"), {}, "has 1 beside every image"),
+        (lines("{label}"), {}, "has numbers and no images"),
     ],
 )
 def test_a_doubtful_list_is_refused(tmp_path, text, settings, message):
@@ -308,6 +311,39 @@ def test_lists_of_splits_that_are_not_followed_are_noted(tmp_path):
 
 def test_a_pattern_that_leaves_nothing_out_is_noted(tmp_path):
     path = ts.write_folder(tmp_path / "set", TREE)
-    assert reads(path, exclude=["ant", "old.csv"]).notes == (
-        "`exclude` has 'ant', which matches no image. An id looks like ant/2.png.",
+    assert reads(path, exclude=["ants", "old.csv"]).notes == (
+        "`exclude` has 'ants', which matches no image. An id looks like ant/2.png.",
     )
+    assert index(path, exclude=["tiger"]).counts == (0, 2, 2)
+
+
+def test_labels_count_from_1_only_where_their_class_file_does(tmp_path):
+    numbered = {f"{s.label + 1}/{i}.png": s.content for i, s in enumerate(SAMPLES)}
+    path = ts.write_folder(tmp_path / "flowers", numbered)
+    refused(path, "count from 1. Give `classes` as a file")
+    (note,) = index(path, classes=[*CLASSES, "bee"]).notes
+    assert note == "No image is of the first class, 'tiger'. Check that the labels count from 0."
+    (file := tmp_path / "names.json").write_text(json.dumps(dict(enumerate(CLASSES, start=1))))
+    assert reads(path, classes=str(file)).notes == ()
+    reads(ts.write_npz(tmp_path / "from-0.npz", SAMPLES), classes=str(file))
+
+
+def test_folders_of_splits_within_the_classes_are_noted(tmp_path):
+    names = zip(SPLITS, TREE.items(), strict=True)
+    within = {n.replace("/", f"/{s}/"): image for s, (n, image) in names}
+    path = ts.write_folder(tmp_path / "within", within)
+    assert reads(path).notes == (
+        "The folders test, train within the classes are all used, as one set.",
+    )
+    assert len(reads(path, SAMPLES[:3], exclude=["*/train/*"]).notes) == 1
+
+
+def test_a_tar_for_each_class_reads_as_its_unpacked_folders(tmp_path):
+    (tmp_path / "tars").mkdir()
+    for name in CLASSES:
+        own = {n.partition("/")[2]: image for n, image in TREE.items() if n.startswith(f"{name}/")}
+        ts.write_tar(tmp_path / "tars" / f"{name}.tar", own)
+    unpacked = ts.write_folder(tmp_path / "folders", TREE)
+    assert reads(tmp_path / "tars").digest == index(unpacked).digest
+    nested = {file.name: file.read_bytes() for file in (tmp_path / "tars").iterdir()}
+    refused(ts.write_tar(tmp_path / "all.tar", nested), "holds no images, .* Unpack it")

@@ -33,6 +33,8 @@ class ClassFile:
     """The keys of `words` are the file's numbers for the classes."""
     members: dict[str, list[str]] = field(default_factory=dict)
     """For a file that maps classes to lists."""
+    first_number: int = 0
+    """1 where the file numbers its classes from 1."""
 
 
 def read_class_file(path: Path, *, for_prompts: bool = False) -> ClassFile:
@@ -115,10 +117,12 @@ def _from_columns(numbers: Sequence[str], wnids: Sequence[str], words: Sequence[
         raise EffrobError("The classes' numbers must count up from 0 or 1, each once.")
     order = sorted(range(len(wnids or words)), key=lambda row: int(numbers[row]) if numbers else 0)
     names = [(wnids or words)[row] for row in order]
+    first = min(map(int, numbers), default=0)
     if wnids and words:
-        return ClassFile(names, dict(zip(wnids, map(_first_name, words), strict=True)))
+        by_wnid = dict(zip(wnids, map(_first_name, words), strict=True))
+        return ClassFile(names, by_wnid, first_number=first)
     by_number = dict(zip(numbers, words, strict=False))
-    return ClassFile(names, by_number, is_numbered=True)
+    return ClassFile(names, by_number, is_numbered=True, first_number=first)
 
 
 def _table_columns(path: Path) -> tuple[list[str], list[str], list[str]]:

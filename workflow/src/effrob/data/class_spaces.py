@@ -35,6 +35,12 @@ def resolve_classes(setting: ClassesSetting) -> ClassSpace:
     return _space_in_file(setting_file(setting, BUILT_IN))
 
 
+def first_number(setting: ClassesSetting | None) -> int:
+    """The number that the setting gives its first class: 0, unless it is a file that says 1."""
+    is_file = isinstance(setting, str) and setting not in BUILT_IN
+    return read_class_file(setting_file(str(setting), BUILT_IN)).first_number if is_file else 0
+
+
 def resolve_relabelling(setting: str) -> ClassSpace:
     """Coarse classes. Prompts ask for the coarse name, not for each member."""
     path = RELABELLINGS.get(setting) or setting_file(setting, RELABELLINGS)

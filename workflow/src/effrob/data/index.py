@@ -68,6 +68,7 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
             preset,
             spaces,
             sorted(labels.foreign),
+            labels.first_number,
             source.is_training,
             reader and reader.key,
         ],

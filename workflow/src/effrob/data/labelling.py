@@ -8,7 +8,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 
-from effrob.data.class_spaces import match_outputs, resolve_classes, resolve_relabelling
+from effrob.data.class_spaces import (
+    first_number,
+    match_outputs,
+    resolve_classes,
+    resolve_relabelling,
+)
 from effrob.data.imagenet import SUBSETS, is_wnid, wnids
 from effrob.data.objectnet import objectnet_classes
 from effrob.data.presets import Preset
@@ -30,6 +35,8 @@ class Labelling:
     """The classes that are scored."""
     targets: tuple[int | None, ...]
     """For each stored class, its position in `classes`."""
+    first_number: int = 0
+    """That of the first stored class, where a file of classes numbers them."""
 
     def positions(
         self, labels: Collection[str | int], class_names: Sequence[str] | None
@@ -52,6 +59,9 @@ class Labelling:
             found = {text: known[_look_up(known, text)] for text in texts}
         if numbers:
             by_number = self._by_number(known, class_names)
+            low, high = min(numbers.values()), max(numbers.values())
+            if self.first_number and not class_names and 0 < low <= high <= len(by_number):
+                numbers = {label: number - 1 for label, number in numbers.items()}
             _refuse_out_of_range(set(numbers.values()), len(by_number))
             found |= {label: by_number[number] for label, number in numbers.items()}
         return found
@@ -132,7 +142,7 @@ def labelling(spec: TestSetSpec, preset: Preset | None) -> Labelling:
     for coarse in coarser:
         classes, moves = _regroup(classes, coarse)
         targets = tuple(None if old is None else moves.get(old) for old in targets)
-    return Labelling(stored, foreign, classes, targets)
+    return Labelling(stored, foreign, classes, targets, 0 if preset else first_number(spec.classes))
 
 
 def _stored(spec: TestSetSpec, preset: Preset | None) -> tuple[ClassSpace, frozenset[str]]:
@@ -183,7 +193,7 @@ def _refuse_out_of_range(numbers: set[int], count: int) -> None:
     if low > 0 and high == count == len(wnids()):
         remedy = "These look like the devkit's ids, which are in another order. Label by wnid."
     elif low > 0 and high == count:
-        remedy = "These seem to count from 1. Number them from 0, or label by name."
+        remedy = "These seem to count from 1. Give `classes` as a file of lines such as `1 cat`."
     else:
         remedy = "Declare the classes that they number."
     raise EffrobError(

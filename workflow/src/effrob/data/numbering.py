@@ -27,12 +27,17 @@ def numbering_doubts(
     labelling = source.labelling
     if not all(map(is_number, positions)):
         return []
+    read_as = {(as_number(label), at) for label, at in positions.items()}
+    if len(read_as) > 1 and read_as == {(n, n) for n in range(1, len(read_as) + 1)}:
+        unused = labelling.stored[0].name
+        return [f"No image is of the first class, '{unused}'. Check that the labels count from 0."]
     folders = ((e.label, e.id.rpartition("/")[0].rpartition("/")[2]) for e in entries)
     witnesses = {"the images' folders": set(folders)}
     for file in filter(Path.is_file, class_files_beside(source)):
         with suppress(EffrobError, IndexError):  # it may be about something else
-            names = read_class_file(file).names
-            witnesses[file.name] = {(n, names[as_number(n)]) for n in positions}
+            listed = read_class_file(file)
+            first = min([listed.first_number, *map(as_number, positions)])
+            witnesses[file.name] = {(n, listed.names[as_number(n) - first]) for n in positions}
     return [
         f"Label {label} is read as '{labelling.stored[position].name}', but by {witness} it is "
         f"'{name}'. If that is right, list `classes` in the order of the numbers."

@@ -23,6 +23,10 @@ def _read_folder(source: Source) -> Listing | None:
 def _read_tars(source: Source) -> Listing | None:
     if not (tars := source.ending(*TAR_SUFFIXES)):
         return None
+    classes = {name: name.partition(".")[0] for name in tars}
+    if len(tars) > 1 and source.labelling.are_names(classes.values()):  # as ImageNet's training set
+        listed = ((classes[name], list_tar(source.root / name).members) for name in tars)
+        return list_tree(source, {f"{c}/{n}": at for c, own in listed for n, at in own.items()})
     shards = choose_shards(source, tars)
     first = list_tar(shards.paths[0])
     if first.labels:

@@ -109,6 +109,8 @@ def read_table(
         return parquet_table(path, content)
     if suffix == ".jsonl":
         return _json_lines(path, content)
+    if suffix in (".xlsx", ".xls", ".ods", ".json", ".mat", ".npy", ".npz"):
+        raise EffrobError(f"{path} cannot label files. Save it as a CSV of `path` and `label`.")
     groups = [names, label_columns(source)] if needs_labels else [names]
     wanted = f"the columns {' and '.join(f'`{group[0]}`' for group in groups)}"
 

@@ -30,14 +30,13 @@ def read_list(source: Source, path: Path, content: bytes | None) -> list[Row]:
     except csv.Error as error:
         raise EffrobError(f"{path} is not a list of images: {error}.") from None
     chosen = source.spec.label_column
-    if chosen is None:
-        _refuse_several_labels(path, rows)
-    elif not chosen.isdecimal() or int(chosen) < 1:
+    if chosen and not (chosen.isdecimal() and int(chosen) > 0):
         raise EffrobError(
             f"{path} has no header row with a column '{chosen}'. In a list with no header, "
             "`label_column` is a number: 2 for the second column."
         )
-    return [(n, _image_and_label(cells, int(chosen or 0))) for n, cells in rows.items()]
+    column = int(chosen) if chosen else _column_of_names(source, path, rows)
+    return [(n, _image_and_label(cells, column)) for n, cells in rows.items()]
 
 
 def _separator(line: str) -> str:
@@ -78,7 +77,8 @@ def _image_and_label(cells: list[str], column: int) -> tuple[str, str]:
     return cells[at], cells[at + 1] if at + 1 < len(cells) else cells[at - 1]
 
 
-def _refuse_several_labels(path: Path, rows: dict[int, list[str]]) -> None:
+def _column_of_names(source: Source, path: Path, rows: dict[int, list[str]]) -> int:
+    """The column that names the class of each number, or 0. Refuses a list that leaves doubt."""
     remedy = "An image has one label. Say which column holds it, as in `label_column: 2`."
     (first, cells), *_ = rows.items()
     if uneven := next((n for n, other in rows.items() if len(other) != len(cells)), None):
@@ -88,3 +88,14 @@ def _refuse_several_labels(path: Path, rows: dict[int, list[str]]) -> None:
         )
     if len(cells) > 2 and all(set(row[1:]) <= {"0", "1"} for row in rows.values()):
         raise EffrobError(f"{path} has several columns of 0 and 1. {remedy}")
+    if len(cells) == 1 and all(is_number(cell) for (cell,) in rows.values()):
+        raise EffrobError(f"{path} has numbers and no images. Put an image before each label.")
+    if len(cells) < 3:
+        return 0
+    labels = [_image_and_label(row, 0)[1] for row in rows.values()]
+    if len(rows) > 2 and len(set(labels)) == 1 and is_number(labels[0]):
+        raise EffrobError(f"{path} has {labels[0]} beside every image, and more columns. {remedy}")
+    for number, column in enumerate(zip(*rows.values(), strict=True), start=1):
+        if source.labelling.names_the_numbers(set(zip(labels, column, strict=True))):
+            return number
+    return 0

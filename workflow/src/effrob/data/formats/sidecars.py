@@ -11,9 +11,8 @@ from typing import Any
 
 from effrob.data.formats.archives import read_member
 from effrob.data.formats.label_tables import PATH_COLUMNS, Table, label_columns, read_table
-from effrob.data.formats.list_files import LIST_SUFFIXES
 from effrob.data.formats.listing import Entry, Listing, Place, Source
-from effrob.data.formats.split_column import names_a_split
+from effrob.data.formats.split_signs import refuse_several_splits
 from effrob.data.formats.table_labels import Joined, Tree, join, labelled_by
 from effrob.data.formats.walk import matcher
 from effrob.data.labelling import is_number
@@ -53,8 +52,10 @@ def find_sidecars(tree: Tree, members: Mapping[str, Place]) -> list[Joined]:
 
 def with_sidecars(tree: Tree, by_folder: list[Entry], joined: Sequence[Joined]) -> Listing:
     source = tree.source
-    if joined:
-        _require_one_split(tree, joined)
+    if telling := [each for each in joined if each.has_splits]:
+        _require_every_split(tree, telling)
+    else:
+        refuse_several_splits(tree)
     elsewhere = set().union(*(each.elsewhere for each in joined))
     entries = [entry for entry in by_folder if entry.id not in elsewhere]
     labelled = [each for each in joined if each.table.find(*label_columns(source))]
@@ -71,30 +72,16 @@ def with_sidecars(tree: Tree, by_folder: list[Entry], joined: Sequence[Joined]) 
         listing.notes.append(f"The labels are those of {deciding[0].table.path.name}.")
         return listing
     if rivals:
-        path = rivals[0].table.path
+        table = rivals[0].table
+        labels = "other labels than their folders do" if any(folders.values()) else "labels"
         raise EffrobError(
-            f"{path} gives the images in {source.root} other labels than their folders do. Name "
-            f"it as `labels:` to use them. {_pass_over(rivals[0].table)}"
+            f"{table.path} gives the images in {source.root} {labels}. Name it as `labels:` to "
+            f"use them. {_pass_over(table)}"
         )
     captions = {name: row.caption for each in joined for name, row in each.rows.items()}
     if any(captions.values()):
         entries = [entry._replace(caption=captions.get(entry.id, "")) for entry in entries]
     return Listing(entries)
-
-
-def split_lists_note(members: Mapping[str, Place], prefix: str) -> list[str]:
-    """DomainNet, Food-101 and others keep all their splits in one tree, with a list for each."""
-    if names_a_split(prefix):
-        return []
-    lists = [
-        Path(name).name
-        for name in members
-        if name.lower().endswith(LIST_SUFFIXES)
-        and not (name.startswith(prefix) and "/" in name.removeprefix(prefix))
-        and names_a_split(Path(name).stem)
-    ]
-    note = f"Every image in the folders is used, whatever {some(sorted(lists), 3)} may list."
-    return [note] if lists else []
 
 
 def _table(source: Source, path: Path, place: Place) -> Table | None:
@@ -116,16 +103,9 @@ def _pass_over(table: Table) -> str:
     return f"To pass that table over, say `exclude: [{table.path.name}]`."
 
 
-def _require_one_split(tree: Tree, joined: Sequence[Joined]) -> None:
-    source, telling = tree.source, [each for each in joined if each.has_splits]
-    if not telling:  # with no table at all, train and test are refused as unknown classes
-        tops = sorted({name.partition("/")[0] for name in tree.images if "/" in name})
-        splits = [top for top in tops if names_a_split(top) and not source.labelling.is_name(top)]
-        if len(splits) > 1:
-            raise EffrobError(
-                f"{source.root} holds the splits {some(splits)}. Choose one with `split:`."
-            )
-    elif source.pending_split or any(each.elsewhere for each in telling):
+def _require_every_split(tree: Tree, telling: Sequence[Joined]) -> None:
+    source = tree.source
+    if source.pending_split or any(each.elsewhere for each in telling):
         placed = set().union(*(each.elsewhere.union(each.rows) for each in telling))
         is_excluded, table = matcher(source.spec.exclude or []), telling[0].table
         if unplaced := [name for name in tree.images if not (name in placed or is_excluded(name))]:

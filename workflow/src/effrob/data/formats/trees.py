@@ -7,9 +7,10 @@ from pathlib import Path
 from effrob.data.formats.devkit import devkit_labels, is_devkit
 from effrob.data.formats.label_tables import read_table
 from effrob.data.formats.listing import Entry, Listing, Place, Source
-from effrob.data.formats.sidecars import files_above, find_sidecars, split_lists_note, with_sidecars
+from effrob.data.formats.sidecars import files_above, find_sidecars, with_sidecars
+from effrob.data.formats.split_signs import split_notes
 from effrob.data.formats.table_labels import Joined, Tree, join, labelled_by, with_folders_as_labels
-from effrob.data.formats.walk import is_image, may_be_image
+from effrob.data.formats.walk import TAR_SUFFIXES, is_image, may_be_image
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.spec.files import require
 
@@ -18,7 +19,11 @@ _LEVELS_ABOVE = 4  # from ILSVRC/Data/CLS-LOC/val up to Kaggle's CSV
 
 def list_tree(source: Source, members: Mapping[str, Place]) -> Listing:
     if not any(map(is_image, members)):
-        raise EffrobError(f"{source.root} holds no images, only {some(members, 5) or 'nothing'}.")
+        is_nested = any(name.lower().endswith((*TAR_SUFFIXES, ".zip")) for name in members)
+        raise EffrobError(
+            f"{source.root} holds no images, only {some(members, 5) or 'nothing'}."
+            + " Unpack it, and give the folder as `path`." * is_nested
+        )
     prefix, split_is_a_folder = _prefix(source, [name for name in members if is_image(name)])
     inside = {n.removeprefix(prefix): p for n, p in members.items() if n.startswith(prefix)}
     is_flat = not any("/" in name and is_image(name) for name in inside)
@@ -41,7 +46,7 @@ def list_tree(source: Source, members: Mapping[str, Place]) -> Listing:
         listing = with_sidecars(tree, by_folder, joined)
         if is_flat and all(entry.label is None for entry in listing.entries):
             raise EffrobError(_unlabelled(source, inside, prefix))
-        listing.notes += [] if joined else split_lists_note(members, prefix)
+        listing.notes += [] if joined else split_notes(tree, members)
         listing.watched += files_above(source)
     listing.origin = Path(prefix).name
     return listing

@@ -44,8 +44,9 @@ def may_be_image(name: str) -> bool:
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """Tells whether a name, or its last part, fits one of the patterns."""
-    matches = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    """Tells whether a name or its last part fits a pattern, or lies in a folder that one spells."""
+    folders = (f"{each.rstrip('/')}/*" for each in patterns if not re.search(r"[*?[]", each))
+    matches = re.compile("|".join(map(fnmatch.translate, (*patterns, *folders)))).match
     return lambda name: bool(patterns and (matches(name) or matches(name.rpartition("/")[2])))
 
 
