@@ -6,11 +6,14 @@ import torch
 from open_clip.transformer import VisionTransformer
 
 from effrob.cli.project import check
-from effrob.inference import device_check, memory
+from effrob.flow.card_check import refuse_unusable_card
+from effrob.inference import device_check, memory, unusable_cards
 from effrob.inference.device import choose_device, describe
 from effrob.inference.forward import Forward
 from effrob.spec import pool
 from effrob.spec.errors import EffrobError, NeedsNewProcessError
+from effrob.spec.models import ModelSpec
+from support.plans import made_up_plan
 from support.project import jobs_in, tiny_study
 
 PATH = os.environ["PATH"]
@@ -47,7 +50,11 @@ def test_a_job_that_asked_for_a_gpu_needs_one(machine):
     ("card", "cuda", "message"),
     [
         ("NVIDIA A100, 535.104.05, 8.0", "13.0", r"A100.*that driver.*\n  pip install.*/cu126\n"),
-        ("Tesla V100, 580.65, 7.0", "13.0", r"V100.*that architecture.*\n.*torch==[\d.]+\+cu126 \n"),
+        (
+            "Tesla V100, 580.65, 7.0",
+            "13.0",
+            r"V100.*that architecture.*\n.*\+cu126 .*/cu126\n",
+        ),
         ("NVIDIA B200, 580.65, 10.0", "12.6", r"that architecture.*\n.*/cu130\n"),
         ("NVIDIA A100, 580.65, 8.0", None, r"built without CUDA.*\n.*/cu130\n"),
         ("NVIDIA B200, 570.1, 10.0", "13.0", "driver to 580"),
@@ -77,6 +84,21 @@ def test_a_hidden_card_or_a_driver_without_one_is_no_fault(machine, monkeypatch)
     machine("Tesla V100, 580.65, 7.0")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert choose_device(gpu_requested=False, allow_cpu=False).type == "cpu"
+
+
+def test_a_run_that_only_imports_predictions_needs_no_card(machine):
+    machine("Tesla V100, 580.65, 7.0")
+    plan = made_up_plan(["theirs"], "12")
+    spec = ModelSpec(predictions={"1": "1.npz", "2": "2.npz"})
+    plan.models["theirs"] = plan.models["theirs"].model_copy(update={"spec": spec})
+    refuse_unusable_card(plan)
+
+
+def test_the_builds_on_offer_are_those_that_pytorch_lists():
+    for build in unusable_cards._BUILDS:
+        listed = torch.cuda.PYTORCH_RELEASES_CODE_CC[f"{build.tag[2:4]}.{build.tag[4:]}"]["x86_64"]
+        oldest, newest = build.capabilities
+        assert (10 * oldest, int(newest)) == (min(listed), max(listed) // 10)
 
 
 @pytest.mark.parametrize(

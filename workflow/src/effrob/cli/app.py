@@ -33,3 +33,5 @@ def main() -> None:
         app(prog_name="effrob")
     except (EffrobError, OSError) as error:
         sys.exit(f"error: {error}")
+    finally:
+        gc.freeze()  # or Python searches every library's objects once more as it exits

@@ -1,6 +1,5 @@
 """`effrob label`: a labelled test set from captions or tags."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from effrob.spec.errors import EffrobError
+from effrob.spec.pool import usable_cores
 
 MAX_DEFAULT_WORKERS = 4
 
@@ -96,7 +96,8 @@ def label(
     if spares is None:
         spares = 0 if source.has_images else recipe.per_class
     columns = Columns(id_column, url_column, text_column)
-    result = label_source(source, recipe, out.parent, workers or _cores(), spares, columns)
+    workers = workers or min(usable_cores(), MAX_DEFAULT_WORKERS)
+    result = label_source(source, recipe, out.parent, workers, spares, columns)
     write_outputs(result, outputs)
     typer.echo(summary(result, outputs))
 
@@ -110,8 +111,3 @@ def _refuse_overwriting(outputs: Iterable[Path], inputs: list[Path]) -> None:
                     f"{output} would be written over, or into, the input {read[place]}. "
                     "Give --out another place."
                 )
-
-
-def _cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_DEFAULT_WORKERS)

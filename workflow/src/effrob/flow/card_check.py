@@ -11,7 +11,7 @@ from effrob.spec.plan import Plan
 
 def refuse_unusable_card(plan: Plan) -> None:
     """In a process of its own, since Snakemake's must neither import torch nor hold the card."""
-    needs_device = not all(pair.done for pair in plan.pairs)
+    needs_device = any(not (p.done or plan.models[p.model].spec.predictions) for p in plan.pairs)
     if needs_device and not plan.inference.allow_cpu and shutil.which("nvidia-smi"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             pool.submit(_try_device).result()

@@ -23,7 +23,6 @@ from effrob.planning.leaks import leak_warnings
 from effrob.planning.members import doubtful_groups, lineages_of
 from effrob.report.answer import summary
 from effrob.report.index_page import write_index
-from effrob.report.study_report import write_report
 from effrob.spec import paths
 from effrob.spec.files import atomic, write_text
 from effrob.spec.plan import Pair, Plan
@@ -61,6 +60,8 @@ def write_accuracy(plan: Plan, root: Path, notes: Sequence[str] = ()) -> None:
 
 
 def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) -> None:
+    from effrob.report.study_report import write_report  # matplotlib is slow to import
+
     study = plan.studies[name]
     testsets = {testset: _counted(plan.testsets[testset]) for testset in study.testsets}
     common = {

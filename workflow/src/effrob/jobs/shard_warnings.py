@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from scipy.stats import binom
+from scipy import special
 
 from effrob.jobs.scores import Score
 from effrob.spec.errors import EffrobError, some
@@ -112,8 +112,9 @@ def _swapped(testset: TestSet, scored: Mapping[str, Score]) -> Iterator[str]:
 
 def _skilled(testset: TestSet, scored: Mapping[str, Score]) -> set[str]:
     """One answer for all images can beat chance, where the classes differ in size."""
-    luck = binom.isf(CHANCE_LEVEL, next(iter(scored.values())).n, 1 / len(testset.classes))
-    return {m for m, score in scored.items() if score.correct > luck and not _is_constant(score)}
+    chance = 1 / len(testset.classes)
+    by_luck = {m: special.bdtrc(score.correct - 1, score.n, chance) for m, score in scored.items()}
+    return {m for m in scored if by_luck[m] <= CHANCE_LEVEL and not _is_constant(scored[m])}
 
 
 def _is_constant(score: Score) -> bool:
