@@ -21,12 +21,12 @@ from scipy.special import expit
 from effrob import api
 
 GROUPS = [
-    ("laion", "*laion*"),
-    ("other-clip", ["*clip*", "*openai*", "*webli*", "*datacomp*", "*commonpool*", "*dfn*"]),
-    ("extra-data", ["*in12k*", "*in21k*", "*in22k*", "*jft*", "*ig1b*", "*yfcc*", "*swag*"]),
-    ("imagenet", "*in1k*"),
-    ("other", "*"),
+    ("laion", "*/laion*"),
+    ("other_clip", "*/*"),
+    ("more", ["*ft_in*", "*in22k*", "*jft*", "*swag*", "*ssld*", "*dist*", "*.usi_*"]),
+    ("in1k", "*"),
 ]
+"""Those of the recipe in docs/tables.md, which is `--id imagenet --ood sketch`."""
 SWITCH = """async (index) => {
   const [start, choice] = [performance.now(), document.getElementById("ood")];
   choice.selectedIndex = index;
@@ -40,7 +40,7 @@ SWITCH = """async (index) => {
 def published(folder: Path, id_sets: list[str], ood: list[str]) -> api.StudyResult:
     tables = [*sorted(folder.glob("results-*.csv")), folder / "openclip_results.csv"]
     return api.fit(
-        tables, id=id_sets, ood=ood, baseline="imagenet", group_rules=GROUPS, name="Published"
+        tables, id=id_sets, ood=ood, baseline="in1k", group_rules=GROUPS, name="Published"
     )
 
 

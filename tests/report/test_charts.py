@@ -96,15 +96,15 @@ def test_each_gap_stands_in_its_pairs_row_with_its_interval_and_verdict(view):
         for x, y, low, high in zip(points.x, points.y, *points.x_span, strict=True):
             row = rows.loc[(fit, *pairs[round(-y)])]
             assert [x, low, high] == pytest.approx([row.difference, row.low, row.high], nan_ok=True)
-            note = f"{row.verdict}*" if row.extrapolated else row.verdict
-            assert dict(panel.notes)[y] == ("no test" if np.isnan(row.p_value) else note)
+            note = "no test" if np.isnan(row.p_value) else row.verdict
+            assert dict(panel.notes)[y] == (f"{note}*" if row.extrapolated else note)
 
 
 def test_an_extrapolated_verdict_has_a_star_and_its_key():
     frame = accuracies()
     frame.loc[frame["group"] == "mix", "A"] += 12
     chart = contrasts_chart(comparisons(study(frame, id=["A"], baseline=["b"]))[0])
-    assert chart.keys["*"] == "the fit is extrapolated"
+    assert chart.keys["*"] == "extrapolated for some models"
     assert "loss*" in dict(chart.panels[0].notes).values()
 
 

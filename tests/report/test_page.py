@@ -67,6 +67,7 @@ def test_the_answer_leads_with_the_groups_and_its_tables_equal_the_csv_files(pag
     expected = fits[["n_models", "r2", "mae", "loo_mae", "logo_mae"]].to_numpy()
     assert np.array(shown[: len(fits)]) == pytest.approx(expected, abs=ROUNDING)
     gaps = pd.read_csv(written / "contrasts.csv").set_index(["ood", "group", "against", "id"])
+    page.click("text=Every gap, as a table")
     rows = cells(page, "[data-table=contrasts]")
     assert len(rows) == len(gaps)
     for (ood, *sides, _, cell, _, _), fit in zip(rows, ["A", "B", "A+B"] * len(gaps), strict=False):
@@ -81,9 +82,9 @@ def test_sorting_and_searching(page, written):
     falling = list(rows.sort_values("rho", ascending=False)["model"])
     by_rho = page.locator("#models-grid th button", has_text="ρ").last
     by_rho.click()
-    assert names(page) == falling[:30]
+    assert names(page) == falling[:25]
     by_rho.click()
-    assert names(page) == falling[::-1][:30]
+    assert names(page) == falling[::-1][:25]
     page.fill("#models-grid input", "MIX-")
     assert names(page) == [name for name in falling[::-1] if name.startswith("mix-")]
     page.fill("#models-grid input", "new held out")
@@ -94,7 +95,7 @@ def test_sorting_and_searching(page, written):
 
 def test_awkward_names_stay_text(page):
     assert page.inner_text("h1") == "<b>s</b>"
-    assert set(AWKWARD) < set(names(page))
+    assert set(AWKWARD) < {row[0] for row in every_row(page)}
     assert "_<i>$g$</i> (held out)" in page.locator("#answer .legend button").all_inner_texts()
     assert set(AWKWARD) < set(page.locator("#plot-models-0 .tick").all_text_contents())
     assert page.locator("#plot-plane-0 .label").all_text_contents() == ["$x$"]
@@ -143,7 +144,7 @@ def test_a_large_study_says_what_it_left_to_the_files(desktop, tmp_path, monkeyp
     said = " ".join(page.locator(".omitted").all_inner_texts())
     assert "40 of the 302 models on shift" in said
     assert "The rest are left to robustness.csv" in said
-    assert "the first 3 of 4 rows" in said
+    assert "the first 3 of 4 rows" in page.text_content("main")
     assert "robustness.csv" in page.text_content("#downloads .omitted")
     assert page.is_disabled("[data-file='robustness.csv']")
     assert page.is_enabled("[data-file='contrasts.csv'] >> nth=0")
@@ -164,7 +165,7 @@ def test_the_index_links_studies_and_pages_a_grid_with_holes(desktop, tmp_path):
     page = load(desktop, tmp_path / "index.html")
     assert page.eval_on_selector(".studies a", "a => a.href") == (tmp_path / report).as_uri()
     assert "<b>gone</b>" in page.inner_text("#caveats")
-    assert page.inner_text("output") == "1–30 of 44"
+    assert page.inner_text("output") == "1–25 of 44"
     page.click("text=A (50 images)")
     assert cells(page, "#accuracy")[0] == ["m40", "g", "40.00\n[39.00, 41.00]", "–"]
     page.click("text=Next")

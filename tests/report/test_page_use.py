@@ -185,13 +185,15 @@ def test_paper_gets_the_plane_every_column_and_every_model(desktop, any_study, t
         [line] = [line for line in table.splitlines() if line.split()[:1] == [model]]
         assert line.count("none") + line.count("gain") + line.count("loss") == len(fits)
         assert f"{abs(fits['rho'].iloc[-1]):.2f}" in line
+    assert all("Verdict" in sheet for sheet in table.split("\f") if "p 1.000" in sheet)
     assert "Coefficients on the" in text
-    assert page.locator("#models-grid tbody tr").count() == 30
+    assert page.locator("#models-grid tbody tr").count() == 25
 
 
 def test_a_page_that_is_mailed_alone_gives_the_studys_files(desktop, written, tmp_path):
     page = load(desktop, shutil.copy(written / "report.html", tmp_path / "alone.html"))
     choose(page, "other")
+    page.click("text=Every gap, as a table")
     for button, file in [
         ("#answer button:text('PDF')", "figures/plane-other.pdf"),
         ("[data-chart=contrasts] button:text('PNG')", "figures/contrasts-other.png"),

@@ -104,9 +104,7 @@ def plane_scene(view: Comparison) -> Scene | None:
     floor = np.array([[left, front], [right, front], [right, back], [left, back]])
     outline = np.column_stack([floor, fit.predict_scaled(floor)])
     outline = _cut(_cut(outline, z_axis.limits[0], 1), z_axis.limits[1], -1)
-    slope_x, slope_y = fit.weights * [right - left, back - front]
-    # Between facing the slope and looking along it, both tilt and residuals show.
-    wanted = math.atan2(-slope_y, -slope_x) + math.radians(50)
+    sides = np.array([right - left, back - front])
     keys: Keys = {"band": "plane", "bar": "distance to the plane"}
     return Scene(
         "The plane",
@@ -115,11 +113,23 @@ def plane_scene(view: Comparison) -> Scene | None:
         *(x_axis, y_axis, z_axis),
         clouds,
         outline.T,
-        max(AZIMUTHS, key=lambda angle: math.cos(math.radians(angle) - wanted)),
+        _azimuth(fit.weights * sides, ids / sides),
         list(view.rows_by_style),
         keys | ({"curve": STROKES["curve"]} if view.paths else {}),
         view.labels,
     )
+
+
+def _azimuth(slopes: Floats, places: Floats) -> float:
+    """Between facing the slope and looking along it, both tilt and residuals show.
+
+    Of the two sides to look from, this is the one that spreads the points more.
+    """
+    angles = np.radians(AZIMUTHS)
+    downhill = math.atan2(-slopes[1], -slopes[0])
+    sides = [np.cos(angles - downhill - math.radians(turn)).argmax() for turn in (50, -50)]
+    spread = (places @ np.array([-np.sin(angles), np.cos(angles)])).std(axis=0)
+    return AZIMUTHS[int(max(sides, key=lambda side: spread[side]))]
 
 
 def _how_to_read(view: Comparison) -> str:

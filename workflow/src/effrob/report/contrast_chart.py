@@ -52,7 +52,7 @@ def contrasts_chart(view: Comparison) -> Chart | None:
     )
     keys: Keys = {"x-bar": "95% interval", "band": f"counts as the same: ±{view.margin:g}"}
     if any(note.endswith("*") for _, note in notes):
-        keys["*"] = "the fit is extrapolated"
+        keys["*"] = "extrapolated for some models"
     return Chart(
         "Gaps between groups",
         "To the right of zero, the first group is the more robust. An interval is for its gap "
@@ -82,9 +82,9 @@ def _style(view: Comparison, index: int) -> Style:
 
 
 def _verdict(row: Mapping[Hashable, Any]) -> str:
-    if np.isnan(row["p_value"]):
-        return "no test"
-    verdict = "withdrawn" if row["reason"] else str(row["verdict"])
+    verdict = str(row["verdict"])
+    if row["reason"]:
+        verdict = "no test" if np.isnan(row["p_value"]) else "withdrawn"
     return f"{verdict}*" if row["extrapolated"] else verdict
 
 
@@ -95,7 +95,8 @@ def _hover(row: Mapping[Hashable, Any], score: Scores) -> str:
         + interval(row["low"], row["high"]),
         "" if np.isnan(row["p_value"]) else f"{row['verdict']}, p {p_value(row['p_value'])}",
         f"Under the plane: {row['fate']}" if row["fate"] else "",
-        "The fit is extrapolated" if row["extrapolated"] else "",
+        f"Extrapolated for {row['n_extrapolated']:,} of {row['n_held_out']:,} models"
+        * row["extrapolated"],
         row["reason"],
     ]
     return "\n".join(filter(None, lines))

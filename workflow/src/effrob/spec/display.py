@@ -14,8 +14,11 @@ from effrob.spec.studies import Names
 
 Shape = Literal["circle", "square", "diamond", "triangle", "cross"]
 SHAPES: tuple[Shape, ...] = get_args(Shape)
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#444444")
-"""Okabe and Ito's palette, without its yellow, which is too faint on white."""
+COLOURS = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#444444"),
+    *("#882255", "#6a3d9a", "#999933", "#8c510a"),
+)
+"""Okabe and Ito's palette without its faint yellow, and then four more."""
 MAX_LABELS = 40
 
 

@@ -3,7 +3,7 @@
 // A sortable, searchable, paged table. A cell is [text, sort key, small print, class], and only
 // its text is required. What the reader chose of it is a view: { search, sort, page }.
 
-const PAGE_ROWS = 30;
+const PAGE_ROWS = 25;
 const FIRST_VIEW = { search: "", sort: null, page: 0 };
 
 /** The rows that hold all the words of a search. */
@@ -51,7 +51,7 @@ function drawGrid(root, grid, { search, sort, page }, printing) {
   const start = printing ? 0 : page * PAGE_ROWS;
   const shown = printing ? rows : rows.slice(start, start + PAGE_ROWS);
   const table = root.querySelector("table");
-  drawHead(table.tHead, grid.columns, sort);
+  drawHead(table.tHead, grid.columns, sort, printing);
   table.tBodies[0].replaceChildren(...shown.map((row) => gridRow(row, grid.columns)));
   showText(root.querySelector("input"), search);
   const matching = search.trim() ? ` that match “${search.trim()}”` : "";
@@ -70,13 +70,14 @@ function showText(input, text) {
   if (input.value !== text) input.value = text;
 }
 
-function drawHead(head, columns, sort) {
+function drawHead(head, columns, sort, printing) {
   const focused = all("button", head).indexOf(document.activeElement);
   const [bands, titles] = [element("tr"), element("tr")];
   columns.forEach(({ title, kind, band }, index) => {
     if (index && band === columns[index - 1].band) bands.lastChild.colSpan += 1;
     else bands.append(element(band ? "th" : "td", band && "band", band));
-    titles.append(element("th", kind, element("button", "", title)));
+    // A button would be left out of the head that each printed page repeats.
+    titles.append(element("th", kind, printing ? title : element("button", "", title)));
     const order = sort?.direction > 0 ? "ascending" : "descending";
     titles.lastChild.ariaSort = sort?.column === index ? order : "none";
   });
