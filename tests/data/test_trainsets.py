@@ -43,7 +43,7 @@ def test_a_holdout_divides_every_format_by_class(tmp_path, kind):
     train, test = sets.trainset("a"), sets.testset("a")
     assert (train.counts, test.counts) == ((7, 3), (3, 1))
     assert sorted(ts.read_back(train) + ts.read_back(test)) == ts.expected(SAMPLES)
-    assert test.notes[-1] == "Held out from training: 4 of 14 images (holdout: 0.3, seed: 0)."
+    assert test.holdout == "Held out from training: 4 of 14 images (holdout: 0.3, seed: 0)."
 
     examples = read_examples(train)
     files = image_files(train, range(10), tmp_path / "files")

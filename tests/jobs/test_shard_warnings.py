@@ -23,7 +23,9 @@ def warnings(folder, by_pair, labels):
         pair = Pair(model, testset, FINGERPRINT, str(shard), True)
         (scores[model, testset],) = score_pairs([pair], [], folder / "cache")
     testset = made_up_testset({f"c{i}": n for i, n in enumerate(np.bincount(labels))})
-    return list(cautions(SimpleNamespace(testsets={"home": testset, "away": testset}), scores))
+    return list(
+        cautions(SimpleNamespace(trainsets={}, testsets={"home": testset, "away": testset}), scores)
+    )
 
 
 @pytest.mark.parametrize("row", [[0, 0, 0], [1, 3, 2], [9, 0, 0]])
@@ -85,7 +87,9 @@ def test_guesses_seldom_look_like_a_wrong_order(n_classes, n):
 
 
 def test_one_file_for_two_test_sets_is_named():
-    plan = SimpleNamespace(testsets=dict.fromkeys("xyz", made_up_testset({"a": 50, "b": 50})))
+    plan = SimpleNamespace(
+        trainsets={}, testsets=dict.fromkeys("xyz", made_up_testset({"a": 50, "b": 50}))
+    )
 
     def score(digit):
         file = Weights(source="predictions", digest=digit * 64)
@@ -97,7 +101,9 @@ def test_one_file_for_two_test_sets_is_named():
 
 
 def test_many_ties_in_imported_scores_are_named():
-    plan = SimpleNamespace(testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))})
+    plan = SimpleNamespace(
+        trainsets={}, testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))}
+    )
     scores = {
         (model, "set"): Score(400, 300, 400, [], provenance(imported=Imported(tied=tied)))
         for model, tied in {"bf16": 4, "one-hot": 100}.items()
@@ -107,7 +113,9 @@ def test_many_ties_in_imported_scores_are_named():
 
 
 def test_chance_and_missing_outputs_are_named():
-    plan = SimpleNamespace(testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))})
+    plan = SimpleNamespace(
+        trainsets={}, testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))}
+    )
     scores = {
         ("guesser", "set"): Score(400, 108, 400, [], provenance()),
         ("lacker", "set"): Score(400, 200, 300, [], provenance(missing_classes=(2,))),

@@ -98,12 +98,14 @@ def test_a_copy_in_another_format_leaks_and_a_holdout_does_not(config):
 
 @pytest.mark.slow
 def test_the_tables_and_the_report_warn_and_follow_the_training_set(config):
+    config["trainsets"]["train"]["exclude"] = ["cat/0.png"]
     import_pack(plan := make_plan(load_config([], config)), 0)
     write_accuracy(plan, Path("results"))
     write_study(plan, "main", Path("results"))
     for name in ("warnings.txt", "studies/main/warnings.txt", "studies/main/report.html"):
         text = Path("results", name).read_text()
         assert (text.count(TRAINED_ON), text.count(TESTED_TWICE)) == (1, 1)
+        assert "train (training): Left out: 1 images that match cat/0.png." in text
 
     Path("train/cat/10.png").unlink()
     later = make_plan(load_config([], config))

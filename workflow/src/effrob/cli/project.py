@@ -84,7 +84,7 @@ def _check_project(configfile: Path, quick: bool) -> None:
             )
         else:
             print(f"{name}: to be labelled from captions, with {len(testset.classes):,} classes")
-        for note in testset.notes:
+        for note in filter(None, (testset.holdout, *testset.notes)):
             print(f"  {note}")
     groups = Counter(model.group for model in checked.models.values())
     print(f"{len(checked.models):,} models: {', '.join(f'{n} {g}' for g, n in groups.items())}")

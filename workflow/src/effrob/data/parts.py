@@ -39,12 +39,14 @@ def side(whole: TestSet, share: float, *, held_out: bool) -> TestSet:
         aside = held_out_rows(index.labels, index.digests, share, seed)
         _refuse_empty_classes(whole, Counter(index.labels[row] for row in aside), share)
         part = index.take([row for row in range(len(index.ids)) if (row in aside) == held_out])
-        counts = f"{len(aside):,} of {len(index.ids):,} images (holdout: {share:g}, seed: {seed})"
-        if held_out:
-            return Built(replace(part, captions=()), [f"Held out from training: {counts}."])
-        return Built(part, [f"Set aside for testing: {counts}."])
+        return Built(replace(part, captions=()) if held_out else part, [])
 
-    return _part(whole, ["side", share, seed, held_out], build)
+    found = _part(whole, ["holdout", share, seed, held_out], build)
+    words = (
+        f"{'Held out from' if held_out else 'Left for'} training: {sum(found.counts):,} of "
+        f"{sum(whole.counts):,} images (holdout: {share:g}, seed: {seed})."
+    )
+    return found.model_copy(update={"holdout": words})
 
 
 def held_out_rows(

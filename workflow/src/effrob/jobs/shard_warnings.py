@@ -54,6 +54,9 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
         found = *_without_skill(testset, scored, skilled[name], working), *_swapped(testset, scored)
         faults += [f"{name}: {remark}" for remark in (*found, *_tied(scored))]
         limits += [f"{name}: {r}" for r in (*testset.notes, *_lacking_outputs(testset, scored))]
+    for name, trainset in plan.trainsets.items() if by_testset else ():
+        said = plan.testsets[name].notes if name in by_testset else ()
+        limits += [f"{name} (training): {note}" for note in trainset.notes if note not in said]
     return faults + limits
 
 

@@ -20,8 +20,8 @@ def list_inputs(plan: Plan, study: str | None) -> dict[str, Any]:
         "effrob": __version__,
         "pairs": [(pair.model, pair.testset, pair.fingerprint) for pair in pairs],
         "models": {name: (m.group, m.family, m.order, m.assumptions) for name, m in models.items()},
-        "testsets": {name: (t.citation, t.notes) for name, t in testsets.items()},
-        "trainsets": {name: trainset.digest for name, trainset in plan.trainsets.items()},
+        "testsets": {name: (t.citation, t.notes, t.holdout) for name, t in testsets.items()},
+        "trainsets": {name: (t.digest, t.notes) for name, t in plan.trainsets.items()},
     }
     if study is None:
         return inputs | {"studies": list(plan.studies)}

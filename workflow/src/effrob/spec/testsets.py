@@ -83,5 +83,7 @@ class TestSet(Frozen):
     citation: str = ""
     notes: tuple[str, ...] = ()
     """What a reader of the results must know: a sample, a subset, automatic labels."""
+    holdout: str = ""
+    """In words, how it was divided from a training set. Unlike `notes`, it is no caution."""
     decode_ms: float = 0
     """About what one core takes to decode and resize one image. 0 where that is unknown."""
