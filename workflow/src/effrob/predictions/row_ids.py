@@ -29,15 +29,15 @@ class RowFinder:
         """Each id's row in the test set, or NO_ROW."""
         rows = np.array([self._row(name) for name in ids], np.int64)
         np.add.at(self._seen, rows[rows != NO_ROW], 1)
-        self._surplus += [ids[position] for position in np.flatnonzero(rows == NO_ROW)]
+        self._surplus += [ids[position] for position in np.flatnonzero(rows == NO_ROW).tolist()]
         return rows
 
     def require_each_once(self, source_ids: Callable[[], Iterable[str]]) -> None:
         """Images that the source has and the test set leaves out, as by `limit`, are no surplus."""
         left_out = set(map(_plain, source_ids())) if self._surplus else set()
-        missing = [self._ids[row] for row in np.flatnonzero(self._seen == 0)]
+        missing = [self._ids[row] for row in np.flatnonzero(self._seen == 0).tolist()]
         surplus = [name for name in self._surplus if _plain(name) not in left_out]
-        repeated = [self._ids[row] for row in np.flatnonzero(self._seen > 1)]
+        repeated = [self._ids[row] for row in np.flatnonzero(self._seen > 1).tolist()]
         faults = [
             f"{len(names):,} {kind} ({some(map(repr, names), 3)})"
             for kind, names in (("missing", missing), ("surplus", surplus), ("repeated", repeated))
