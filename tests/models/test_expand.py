@@ -84,6 +84,10 @@ def test_a_glob_names_models_by_path_and_alphas_multiply_them(project):
         SHEET,
         "\ufeff" + SHEET.replace("\n", "\r\n"),
         "My models,,\n\n" + SHEET.replace("\n007", "\n,,,\n007"),
+        SHEET.replace(",,,,", ",N/A,#N/A,NA,nan"),
+        SHEET.replace("name,", ",lr,seed,time,epochs,name,")
+        .replace("\nsmall", "\n0,1e-3,1,2 h,90,small")
+        .replace("\n007", "\n1,,,,,007"),
         SHEET.replace("name,timm,group,image_size", "Name, TIMM, Group, Image size"),
         "name;timm;group;image_size;crop_pct;mean;notes;\n"
         "small;resnet18.a1_in1k;imagenet;160;0,9;[0.5, 0.4, 0.3];mine;\n007;resnet34.tv_in1k\n",
@@ -103,6 +107,8 @@ def test_a_sheet_equals_its_entries_however_it_is_saved(project, text):
     ("old", "new", "words"),
     [
         ("group", "gruop", "Did you mean 'group'"),
+        ("image_size", "img size", "Did you mean 'image_size'"),
+        ("crop_pct", "Crop", "Did you mean 'crop_pct'"),
         ("name,", "title,", "needs a header row"),
         ("160", "big", "line 2: image_size is 'big'"),
         ("007", "", "line 3: The name is empty"),

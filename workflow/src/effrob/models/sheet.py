@@ -1,19 +1,35 @@
 """A CSV sheet with a model per row."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from effrob.spec.errors import EffrobError, Problems, nearest
+from effrob.spec.errors import EffrobError, Problems, meant
 from effrob.spec.models import KINDS, ModelSpec
 from effrob.spec.sheets import read_sheet
 from effrob.spec.yamlfile import parse_value
 
 _KEYS = tuple(key for key in ModelSpec.model_fields if key != "sheet")
-_COLUMNS = ("name", *_KEYS, "notes")
+_COLUMNS = ("name", *_KEYS)
 _NUMBERS = ("crop_pct", "mean", "std")
 _WORDS = ("ema", "resolution", "crop_mode", "interpolation", "precision")
+_OTHER_NAMES = {
+    "image_size": ("img_size", "input_size", "size", "res", "crop_size", "val_crop_size"),
+    "crop_pct": ("crop", "crop_ratio", "eval_crop_ratio"),
+    "checkpoint": ("ckpt", "weights", "checkpoint_path", "ckpt_path"),
+    "pretrained": ("tag",),
+    "interpolation": ("interp",),
+    "mean": ("image_mean",),
+    "std": ("image_std",),
+    "ema": ("use_ema",),
+    "args": ("kwargs", "model_kwargs"),
+}
+"""What other programs call a setting. To pass over such a column would change the numbers."""
+_NO_SLIPS = {"time", "eta", "sgd", "trained", "tags"}
+_EMPTY_NAMES = {"", "n/a", "#n/a"}
+_EMPTY = _EMPTY_NAMES | {"na", "nan", "none", "null", "-", "–"}
 
 
 def sheet_rows(
@@ -22,28 +38,47 @@ def sheet_rows(
     """Each good row's place, name and settings."""
     sheet = read_sheet(
         path,
-        lambda titles: "name" in titles and not titles.isdisjoint(_KEYS),
+        lambda titles: "name" in titles and not set(map(_key, titles)).isdisjoint(_KEYS),
         f"`name` and a model's settings, such as {', '.join(KINDS)} or checkpoint",
     )
-    keys = [title.casefold().replace(" ", "_") for title in sheet.header]
-    for position, (title, key) in enumerate(zip(sheet.header, keys, strict=True)):
-        if key not in _COLUMNS and (key or any(cells[position] for _, cells in sheet.rows)):
-            raise EffrobError(
-                f"{path} has an unknown column '{title}'. {nearest(key, _COLUMNS)} "
-                "Free text goes in a column named `notes`."
-            )
-        if key and keys.count(key) > 1:
-            raise EffrobError(f"{path} has several columns named '{title}'. Keep one.")
+    keys = _keys(path, sheet.header)
     if not sheet.rows:
         raise EffrobError(f"{path} has no rows below its header. Add a model.")
     shared = defaults.model_dump(exclude_defaults=True, exclude={"sheet"})
     for line, cells in sheet.rows:
         place = f"{where}: {path}, line {line}"
-        row = {key: cell for key, cell in zip(keys, cells, strict=True) if cell and key != "notes"}
+        row = {key: cell for key, cell in zip(keys, cells, strict=True) if _is_given(key, cell)}
         with problems.collect(place):
             if not (name := row.pop("name", "")):
                 raise EffrobError("The name is empty. Fill it in, or delete the row.")
             yield place, name, _spec(shared | {key: _value(key, row[key]) for key in row})
+
+
+def _key(title: str) -> str:
+    return re.sub(r"[\s-]+", "_", title.casefold())
+
+
+def _keys(path: Path, header: Sequence[str]) -> list[str]:
+    """Other columns are the user's own, unless one may stand for a setting that has none."""
+    keys = list(map(_key, header))
+    absent = [key for key in _COLUMNS if key not in keys]
+    for title, key in zip(header, keys, strict=True):
+        if key in _COLUMNS and keys.count(key) > 1:
+            raise EffrobError(f"{path} has several columns named '{title}'. Keep one.")
+        if key in _COLUMNS or key in _NO_SLIPS:
+            continue
+        named = (setting for setting in absent if key in _OTHER_NAMES.get(setting, ()))
+        if setting := next(named, None) or meant(key, absent):
+            raise EffrobError(
+                f"{path} has a column '{title}'. Did you mean '{setting}'? If it is no setting, "
+                f"rename it, as in 'note: {title}'."
+            )
+    return keys
+
+
+def _is_given(key: str, cell: str) -> bool:
+    empty = _EMPTY_NAMES if key in ("name", "group") else _EMPTY
+    return key in _COLUMNS and cell.casefold() not in empty
 
 
 def _value(key: str, cell: str) -> object:

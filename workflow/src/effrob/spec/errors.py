@@ -1,8 +1,10 @@
 """The one error that users see, and help with its wording."""
 
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 
 class EffrobError(Exception):
@@ -44,7 +46,37 @@ def some(names: Iterable[object], most: int = 8) -> str:
 
 def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest valid spelling, or else the choices."""
-    by_folded = {name.casefold(): name for name in known}
-    if close := difflib.get_close_matches(word.casefold(), by_folded, n=1):
-        return f"Did you mean '{by_folded[close[0]]}'?"
-    return f"Known: {some(by_folded.values(), 20) or 'none'}."
+    names = list(known)
+    started = [name for name in names if re.split(r"[\W_]", name.casefold())[0] == word.casefold()]
+    if close := meant(word, names) or (len(started) == 1 and started[0]):
+        return f"Did you mean '{close}'?"
+    return f"Known: {some(names, 20) or 'none'}."
+
+
+def meant(word: str, known: Iterable[str]) -> str | None:
+    """The name that a few slips of the hand would turn into `word`."""
+    by_folded = {_folded(name): name for name in known}
+    typed = _folded(word)
+    alike = difflib.get_close_matches(typed, by_folded, n=10, cutoff=0.5)
+    for name in sorted(alike, key=partial(_slips, typed)):
+        longest = max(len(typed), len(name))
+        if _slips(typed, name) <= (longest > 2) + (longest > 8) + (longest > 20):
+            return by_folded[name]
+    return None
+
+
+def _folded(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold())) or name
+
+
+def _slips(one: str, other: str) -> int:
+    """The fewest letters to add, drop, change or swap with the next."""
+    before, last = [0], list(range(len(other) + 1))
+    for i, mine in enumerate(one):
+        row = [i + 1]
+        for j, theirs in enumerate(other):
+            row.append(min(last[j + 1] + 1, row[j] + 1, last[j] + (mine != theirs)))
+            if i and j and mine == other[j - 1] and one[i - 1] == theirs:
+                row[-1] = min(row[-1], before[j - 1] + 1)
+        before, last = last, row
+    return last[-1]
