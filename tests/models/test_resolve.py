@@ -96,7 +96,7 @@ def test_a_missing_transformers_is_named_before_any_job(project, monkeypatch):
     project.model(B32)
     monkeypatch.setitem(sys.modules, "transformers", None)
     entry = {"open_clip": "ViT-B-16-SigLIP", "pretrained": "webli"}
-    assert "effrob[siglip]" in project.problem(entry)
+    assert "effrob[transformers]" in project.problem(entry)
 
 
 def test_the_digest_follows_content_and_settings_alone(project):

@@ -188,7 +188,7 @@ def _as_folder(config: dict[str, Any]) -> Iterator[str]:
                     Path(folder, file.name).symlink_to(file)
             yield f"local-dir:{folder}"
     except ImportError as error:
-        raise EffrobError(f"{error}. Run pip install 'effrob[siglip]'.") from None
+        raise EffrobError(f"{error}. Run pip install 'effrob[transformers]'.") from None
     finally:
         logger.disabled = was_disabled
 

@@ -10,6 +10,7 @@ from effrob.inference.evaluate import Evaluator, OnImages
 from effrob.inference.load import load_classifier
 from effrob.inference.memory import needing_memory, release
 from effrob.models.downloads import is_fetched
+from effrob.models.library import library_of
 from effrob.planning import steps
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError
@@ -59,7 +60,7 @@ class Worker:
                     precision=precision_of(model, plan.inference),
                     device=self.device_name,
                     data_digest=testset.digest,
-                    libraries=_library_versions(),
+                    libraries=_library_versions(library_of(model.spec).distribution),
                     missing_classes=rankings.missing_classes,
                 ),
             )
@@ -109,5 +110,5 @@ class Worker:
 
 
 @cache
-def _library_versions() -> dict[str, str]:
-    return {name: version(name) for name in LIBRARIES}
+def _library_versions(own: str) -> dict[str, str]:
+    return {name: version(name) for name in (*LIBRARIES, own) if name}

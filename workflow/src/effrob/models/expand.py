@@ -1,6 +1,7 @@
 """One entry into many: name patterns, checkpoint globs and WiSE-FT's alphas."""
 
 import glob
+from collections.abc import Callable
 from pathlib import Path
 
 from effrob.models.catalogue import Catalogues
@@ -14,7 +15,11 @@ def expand(name: str, spec: ModelSpec, catalogues: Catalogues) -> list[Named]:
     if has_name_pattern(spec):
         parts = by_pattern(spec, catalogues)
     elif spec.checkpoint and is_pattern(str(spec.checkpoint)) and not spec.checkpoint.exists():
-        parts = _by_glob(spec, spec.checkpoint.expanduser())
+        files = _by_glob(spec, spec.checkpoint.expanduser(), Path.is_file)
+        parts = [(part, _with(spec, checkpoint=file)) for part, file in files]
+    elif spec.folder and is_pattern(str(spec.folder)) and not spec.folder.exists():
+        folders = _by_glob(spec, spec.folder, Path.is_dir)
+        parts = [(part, _with(spec, **{spec.kind: f"local-dir:{one}"})) for part, one in folders]
     elif spec.exclude:
         raise EffrobError("`exclude` needs a pattern in the name, the tag or `checkpoint`.")
     else:
@@ -24,21 +29,27 @@ def expand(name: str, spec: ModelSpec, catalogues: Catalogues) -> list[Named]:
     return [named for part, one in parts for named in _by_alpha(f"{name}:{part}", one)]
 
 
-def _by_glob(spec: ModelSpec, pattern: Path) -> list[Named]:
+def _with(spec: ModelSpec, **match: object) -> ModelSpec:
+    return spec.model_copy(update={**match, "exclude": []})
+
+
+def _by_glob(
+    spec: ModelSpec, pattern: Path, is_wanted: Callable[[Path], bool]
+) -> list[tuple[str, Path]]:
     fixed = next(parent for parent in pattern.parents if not is_pattern(str(parent)))
     # Unlike Path.glob, this passes over hidden files, as a shell does.
     found = glob.glob(str(pattern), recursive=True)  # noqa: PTH207
-    files = sorted(path for path in map(Path, found) if path.is_file())
-    if not files:
+    paths = sorted(filter(is_wanted, map(Path, found)))
+    if not paths:
         raise EffrobError(
             f"No file matches {pattern}. Relative paths start at the folder where the command runs."
         )
     parts = []
-    for file in files:
-        below = file.relative_to(fixed)
-        if not is_excluded(spec, (str(file), str(below), file.name)):
-            name = ":".join(below.parts).removesuffix(file.suffix).removesuffix(".pth")
-            parts.append((name, spec.model_copy(update={"checkpoint": file, "exclude": []})))
+    for path in paths:
+        below = path.relative_to(fixed)
+        if not is_excluded(spec, (str(path), str(below), path.name)):
+            suffix = path.suffix if path.is_file() else ""
+            parts.append((":".join(below.parts).removesuffix(suffix).removesuffix(".pth"), path))
     return parts
 
 

@@ -97,7 +97,7 @@ class OpenClip(Registered):
         needs_transformers = card.origin.tokenizer or card.origin.text_tower
         if needs_transformers and importlib.util.find_spec("transformers") is None:
             raise EffrobError(
-                f"{spec.identifier} needs transformers: pip install 'effrob[siglip]'."
+                f"{spec.identifier} needs transformers: pip install 'effrob[transformers]'."
             )
 
     def trainer_defaults(

@@ -51,6 +51,8 @@ class ModelSpec(Frozen):
     """
     open_clip: Annotated[str | None, KIND] = None
     """An open_clip architecture, a pattern of them, `hf-hub:REPO` or `local-dir:FOLDER`."""
+    transformers: Annotated[str | None, KIND] = None
+    """A hub repository, or a folder or a glob of folders: a classifier, a CLIP or a SigLIP."""
     factory: Annotated[str | None, KIND] = None
     """`module:function`, which returns a torch module from normalised images to logits."""
     predictions: Annotated[dict[str, Path | PredictionsFile] | None, KIND] = None

@@ -1,0 +1,125 @@
+"""Hugging Face transformers' names, folders and configs."""
+
+import importlib.util
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from effrob.models.cards import Card, Config
+from effrob.models.folders import TOKENIZER_FILES, Layout, check_location, weights_parts
+from effrob.models.library import NETWORK_KEYS, Library
+from effrob.models.patterns import is_pattern
+from effrob.models.settings import require_classes
+from effrob.spec.errors import EffrobError
+from effrob.spec.models import Model, ModelSpec, Origin
+
+if TYPE_CHECKING:
+    from effrob.models.hub import Hub
+
+PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
+_SUPPORT_FILES = (*PROCESSOR_FILES, *TOKENIZER_FILES)
+_WEIGHTS = tuple(
+    name + index
+    for name in ("model.safetensors", "pytorch_model.bin")
+    for index in ("", ".index.json")
+)
+_ZERO_SHOT_TYPES = ("clip", "siglip")
+
+
+class Transformers(Library):
+    distribution = "transformers"
+    takes = NETWORK_KEYS - {"args"} | {"revision", "classes", "crop_pct", "prompts", "class_names"}
+    instead = {
+        "pretrained": "The repository or folder has the weights.",
+        "args": "Its config.json says how it is built.",
+        "resolution": "Set `image_size`.",
+    }
+    layout = Layout("transformers", "config.json", "model_type", _WEIGHTS)
+
+    def spelled_out(self, spec: ModelSpec) -> ModelSpec:
+        """As in the library, a folder comes before a repository of the same name."""
+        if spec.folder or spec.repo:
+            return spec
+        name = spec.identifier
+        is_path = name.startswith((".", "/", "~")) or name.count("/") > 1 or is_pattern(name)
+        scheme = "local-dir" if is_path or Path(name).exists() else "hf-hub"
+        return spec.model_copy(update={"transformers": f"{scheme}:{name}"})
+
+    def check(self, spec: ModelSpec) -> None:
+        check_location(spec)
+        if importlib.util.find_spec("transformers") is None:
+            raise EffrobError("This model needs transformers: pip install 'effrob[transformers]'.")
+
+    def parts(self, spec: ModelSpec) -> dict[str, Path]:
+        if (folder := spec.folder) is None:
+            return {}
+        if folder.is_file():
+            raise EffrobError(f"{folder} is a file. Name the folder that `save_pretrained` wrote.")
+        check_config(spec, self.layout.read_config(folder))
+        files = [
+            path for form in (self.layout.config, *_SUPPORT_FILES) for path in folder.glob(form)
+        ]
+        parts = {}
+        if spec.uses_published_weights:
+            parts["weights"] = self.layout.weights_file(folder)
+            files += set(weights_parts(parts["weights"])) - {parts["weights"]}
+        return parts | {f"folder/{path.name}": path for path in files}
+
+    def origin(self, spec: ModelSpec, card: Card | None) -> Origin | None:
+        return Origin() if spec.folder else None
+
+    def download(self, spec: ModelSpec, origin: Origin | None, hub: "Hub") -> None:
+        assert spec.repo
+        check_config(spec, self.layout.read_config(hub.config(spec.repo, self.layout.config)))
+        hub.files(spec.repo, _SUPPORT_FILES)
+        if spec.uses_published_weights:
+            hub.weights(spec.repo, self.layout.weights)
+
+    def is_zero_shot(self, model: Model) -> bool:
+        """A repository is unknown before its fetch, and a fingerprint must not change with that."""
+        spec = model.spec
+        if spec.is_backbone or spec.classes:
+            return False
+        if spec.folder is None:
+            return True
+        return _folder_is_zero_shot(spec.folder, model.files[str(spec.folder / self.layout.config)])
+
+
+@lru_cache(maxsize=4096)
+def _folder_is_zero_shot(folder: Path, _config_digest: str) -> bool:
+    return has_text_tower(LIBRARY.layout.read_config(folder))
+
+
+def has_text_tower(config: Config) -> bool:
+    return config["model_type"] in _ZERO_SHOT_TYPES and not has_head(config)
+
+
+def has_head(config: Config) -> bool:
+    return any("ForImageClassification" in name for name in config.get("architectures") or ())
+
+
+def check_config(spec: ModelSpec, config: Config) -> None:
+    """Refuse a model that cannot do what its entry asks."""
+    name = spec.folder or spec.repo
+    if config.get("quantization_config"):
+        raise EffrobError(f"{name} is quantised. Name the model in full precision.")
+    if spec.is_backbone:
+        return
+    if has_text_tower(config):
+        if spec.classes:
+            raise EffrobError(
+                f"`classes` does not apply to {name}, which takes the test set's classes. "
+                "Reword them with `class_names`."
+            )
+    elif spec.prompts or spec.class_names:
+        raise EffrobError(f"{name} is no CLIP or SigLIP. Remove `prompts` and `class_names`.")
+    elif not spec.uses_published_weights:
+        require_classes(spec)
+    elif not has_head(config):
+        raise EffrobError(
+            f"{name} has no classifier head, and is no CLIP or SigLIP of a fixed image size. "
+            "Choose a fine-tuned model, or give it a head with `train`."
+        )
+
+
+LIBRARY = Transformers()
