@@ -26,6 +26,8 @@ from effrob.inference import device_check
 from effrob.inference.device import choose_device
 from effrob.inference.memory import release
 from effrob.spec.errors import EffrobError
+from effrob.spec.gpus import VISIBLE, visible_cards
+from effrob.spec.pool import usable_cores
 from effrob.spec.training import TrainSpec
 from effrob.training.step import Stepper
 
@@ -43,7 +45,7 @@ class Size(NamedTuple):
 FULL = Size(device_check.NETWORKS, ["resnet50", "vit_base_patch32_224"], 224, 2, 3, 5000, 126)
 TINY = {"test_resnet": partial(device_check.timm_network, "test_resnet")}
 SMALL = Size(TINY, list(TINY), 32, 0.05, 1, 16, 7)
-CORES = len(os.sched_getaffinity(0))
+CORES = usable_cores()
 STEPS = 30
 
 
@@ -55,14 +57,13 @@ def agreement(size: Size, device: torch.device) -> bool:
 def out_of_memory(size: Size, device: torch.device) -> bool:
     """The allocator itself refuses the default batch, and the scores must still be right."""
     model = _first_model(size)
-    if (
-        size.swept == SMALL.swept
-    ):  # no limit is so low that a tiny model meets it, on a CPU or a GPU
+    is_tiny = size.swept == SMALL.swept
+    if is_tiny:  # no limit is so low that it would meet it
         model.network.register_forward_pre_hook(_ask_too_much_beyond_four_images)
     evaluator = model.evaluator(device, "fp32", CORES)
     usual = evaluator.batch_size
     with ExitStack() as stack:
-        if size.swept == FULL.swept:  # ResNet-50 needs about 3 GB at 256 images
+        if not is_tiny:  # ResNet-50 needs about 3 GB at 256 images
             torch.cuda.empty_cache()
             allowed = torch.cuda.memory_reserved() + 1e9
             torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
@@ -125,6 +126,8 @@ def main() -> None:
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     os.environ["HF_HUB_OFFLINE"] = "1"
+    if cards := visible_cards():
+        os.environ[VISIBLE] = cards[0]  # effrob would use them all, and its peer one
     try:
         device = choose_device(gpu_requested=False, allow_cpu=False)
     except EffrobError as error:

@@ -10,9 +10,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import open_clip
-import timm
-
 import speed_inputs as inputs
 import speed_measure as measure
 
@@ -42,17 +39,25 @@ def resnets(folder: Path, options: argparse.Namespace) -> bool:
 
 
 def forward(folder: Path, options: argparse.Namespace) -> bool:
-    """What feeding and ranking take from the ResNets and from CLIP's image tower."""
-    models = inputs.write_timm_models(folder, RESNETS)
-    inputs.write_clip_weights(options.clip_model, checkpoint := folder / "clip.safetensors")
-    models["clip"] = {"open_clip": options.clip_model, "checkpoint": str(checkpoint)}
-    testsets = _testsets(folder, options, 512)
-    measure.run_effrob(folder, {t: s | {"prompts": ["{}"]} for t, s in testsets.items()}, models)
-    for name in RESNETS:
-        network = timm.create_model(name, checkpoint_path=models[name]["checkpoint"])
-        measure.share_of_forward(folder, name, network, 224)
-    tower = open_clip.create_model(options.clip_model, str(checkpoint)).visual
-    measure.share_of_forward(folder, "clip", tower, tower.image_size[0])
+    """What feeding and ranking take from the ResNets and from CLIP's image tower.
+
+    Two models of a kind share a pixel cache, and keep the cores busy side by side.
+    """
+    testsets = {t: s | {"prompts": ["{}"]} for t, s in _testsets(folder, options, 160).items()}
+    for name in (*RESNETS, options.clip_model):
+        twins = {}
+        for seed in range(2):
+            checkpoint = str(folder / f"{seed}.safetensors")
+            if name in RESNETS:
+                network = inputs.write_timm_weights(name, checkpoint, seed)
+                entry = {"timm": name, "classes": "imagenet-1k"}
+            else:
+                network = inputs.write_clip_weights(name, checkpoint, seed).visual
+                entry = {"open_clip": name}
+            twins[f"{name}-{seed}"] = entry | {"checkpoint": checkpoint}
+        measure.run_effrob(folder, testsets, twins)
+        side = getattr(network, "image_size", (224,))[0]
+        measure.share_of_forward(folder, name, network, side)
     return True
 
 

@@ -1,7 +1,6 @@
 """Test sets of seeded JPEGs, and random weights, for speed.py and gpu.py."""
 
 import io
-import os
 import shutil
 import tarfile
 from pathlib import Path
@@ -14,6 +13,7 @@ from safetensors.torch import save_file, save_model
 
 from effrob.data.synthetic import PHOTO, photo
 from effrob.data.threads import per_image
+from effrob.spec.pool import usable_cores
 
 SHARDS = 4
 """clip-benchmark's default number of workers, each of which needs a shard."""
@@ -27,7 +27,7 @@ def write_folders(folder: Path, seed: int, n_images: int, size: tuple[int, int] 
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(photo([seed, number], size))
 
-    list(per_image(write, range(n_images), len(os.sched_getaffinity(0))))
+    list(per_image(write, range(n_images), usable_cores()))
 
 
 def write_webdataset(folder: Path, seed: int, n_images: int, n_classes: int) -> dict[str, object]:
@@ -51,9 +51,9 @@ def write_webdataset(folder: Path, seed: int, n_images: int, n_classes: int) -> 
     return {"path": str(folder), "classes": names, "prompts": prompts}
 
 
-def write_timm_weights(name: str, path: Path) -> None:
+def write_timm_weights(name: str, path: Path | str, seed: int = 0) -> torch.nn.Module:
     """Random weights, with batch norms fitted to the photos so that predictions vary."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     model = timm.create_model(name)
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
@@ -64,6 +64,7 @@ def write_timm_weights(name: str, path: Path) -> None:
     with torch.no_grad():
         model(torch.stack(images))
     save_file(model.state_dict(), path)
+    return model
 
 
 def write_timm_models(folder: Path, names: list[str], **settings: object) -> dict[str, dict]:
@@ -83,6 +84,7 @@ def write_testsets(folder: Path, n_sets: int, n_images: int) -> dict[str, dict]:
     return {name: {"path": str(folder / name), "classes": "imagenet-1k"} for name in names}
 
 
-def write_clip_weights(name: str, path: Path) -> None:
-    torch.manual_seed(0)
-    save_model(open_clip.create_model(name), str(path))
+def write_clip_weights(name: str, path: Path | str, seed: int = 0) -> torch.nn.Module:
+    torch.manual_seed(seed)
+    save_model(model := open_clip.create_model(name), str(path))
+    return model

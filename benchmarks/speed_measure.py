@@ -20,7 +20,8 @@ import yaml
 
 from effrob.inference.device import choose_device, configure, default_batch_size
 from effrob.inference.tuning import tune
-from effrob.spec.pool import in_threads
+from effrob.spec.gpus import visible_cards
+from effrob.spec.pool import in_threads, usable_cores
 
 TIMM_PEER = Path(__file__).resolve().with_name("speed_timm_peer.py")
 ROUNDING = 1e-4
@@ -35,7 +36,7 @@ def timed(command: list[object], folder: Path, watch=None, **environment: str) -
         process = psutil.Popen(
             [sys.executable, *map(str, command)],
             cwd=folder,
-            env=os.environ | environment,
+            env=os.environ | {"OMP_NUM_THREADS": str(usable_cores())} | environment,
             stdout=output,
             stderr=subprocess.STDOUT,
         )
@@ -115,10 +116,11 @@ def compare(folder: Path, peers: dict[tuple[str, str], Path]) -> bool:
 
 
 def share_of_forward(folder: Path, name: str, network, side: int, seconds: float = 5) -> None:
-    """Print the rate that the model's pairs logged, beside that of its network alone."""
-    logs = (folder / "results/logs/infer" / name).glob("*.log")
+    """Print the rate that the last run's models of this name logged, beside the network's own."""
+    logs = (folder / "results/logs/infer").glob(f"{name}*/*.log")
     rates = re.findall(r"([\d.]+) images/s in steady state", "".join(map(Path.read_text, logs)))
-    steady = statistics.median(map(float, rates))
+    side_by_side = len(list(folder.glob("results/logs/pack/*.log")))
+    steady = statistics.median(map(float, rates)) * (1 if visible_cards() else side_by_side)
     alone = _forward_rates(network, (3, side, side), seconds)
     ways = ", ".join(f"{rate:.1f} with {way}" for way, rate in alone.items())
     print(
@@ -130,7 +132,7 @@ def share_of_forward(folder: Path, name: str, network, side: int, seconds: float
 def _forward_rates(network, shape: tuple[int, ...], seconds: float) -> dict[str, float]:
     """Images a second through the tuned network alone, in each way of sharing the cores."""
     device = choose_device(gpu_requested=False, allow_cpu=False)
-    cores = len(os.sched_getaffinity(0))
+    cores = usable_cores()
     configure(device, cores)
     network = network.to(device).eval()
     batch_size = default_batch_size(device, SimpleNamespace(size=shape[1:]))
