@@ -16,6 +16,8 @@ from effrob.spec.models import ModelSpec
 from support.plans import made_up_plan
 from support.project import jobs_in, tiny_study
 
+pytestmark = pytest.mark.slow
+
 PATH = os.environ["PATH"]
 TINY = {
     "resnet": partial(device_check.timm_network, "test_resnet"),
@@ -130,7 +132,6 @@ def test_a_gpu_that_no_longer_answers_asks_for_a_new_process(monkeypatch):
         memory.reclaim(torch.device("cuda"))
 
 
-@pytest.mark.slow
 def test_the_device_check_passes_a_sound_path_and_refuses_mixed_up_images(
     machine, monkeypatch, capsys
 ):
@@ -151,7 +152,6 @@ def test_the_device_check_passes_a_sound_path_and_refuses_mixed_up_images(
         device_check.check_device(threads, {"clip": TINY["clip"]}, side=32, seconds=0.01)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(torch.cuda.is_available(), reason="PyTorch can use this machine's card")
 def test_a_run_stops_once_and_before_any_job(machine, tmp_path):
     machine("Tesla V100, 580.65, 7.0")

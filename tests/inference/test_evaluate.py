@@ -16,6 +16,8 @@ from effrob.inference.scorer import Scorer
 from effrob.spec.errors import EffrobError, NeedsNewProcessError
 from support.inference import CLASSES, GEOMETRY, MEAN, STD, index, predict
 
+pytestmark = pytest.mark.slow
+
 
 def convnet():
     torch.manual_seed(0)

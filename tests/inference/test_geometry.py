@@ -14,6 +14,8 @@ from effrob.data.geometry import to_pixels
 from effrob.spec.errors import EffrobError
 from effrob.spec.preprocessing import Geometry
 
+pytestmark = pytest.mark.slow
+
 TIMM_MODES = {"shortest": "center", "squash": "squash", "longest": "border"}
 MODES = st.sampled_from(list(TIMM_MODES))
 SIDES = st.integers(2, 33)

@@ -16,6 +16,8 @@ from effrob.spec.pool import in_threads
 from effrob.spec.preprocessing import Geometry
 from support.inference import GEOMETRY, index
 
+pytestmark = pytest.mark.slow
+
 GREY = Geometry(
     library="timm", mode="squash", resize=(9, 7), size=(9, 7), interpolation="box", channels=1
 )

@@ -5,6 +5,8 @@ from torch import nn
 
 from effrob.inference.tuning import is_reentrant, tune
 
+pytestmark = pytest.mark.slow
+
 
 def trained(network):
     """Batch norms far from the identity, so that a wrong fold shows."""

@@ -2,6 +2,7 @@ import gc
 import weakref
 from types import SimpleNamespace
 
+import pytest
 import timm  # noqa: F401 (brings torch._dynamo, as a real job's imports do)
 import torch
 
@@ -13,6 +14,8 @@ from effrob.spec.resources import InferenceSpec
 from effrob.store.shards import read_shard
 from support.inference import CLASSES, PREPROCESSING, index, write_images
 from support.shards import FINGERPRINT, provenance
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_model_is_freed_and_the_compiler_reset_before_the_next_loads(tmp_path, monkeypatch):

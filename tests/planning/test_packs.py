@@ -24,6 +24,11 @@ def test_packs_keep_models_whole_and_unlike_resources_apart(size, expected):
     assert packs(made_up_plan(models, "123", inference={"pack": size})) == expected
 
 
+def test_neighbouring_models_go_to_different_jobs():
+    plan = made_up_plan("abcdef", "12")
+    assert packs(plan, Machine(cores=2, cards=0)) == ["a1 a2 d1 d2 e1 e2", "b1 b2 c1 c2 f1 f2"]
+
+
 def test_a_model_that_waits_for_a_download_shares_no_pack():
     models = ["a", made_up_model("b", download="new"), made_up_model("c", download="old")]
     plan = made_up_plan(models, "12", inference={"pack": 9}, to_fetch={"new": "b"})

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 from effrob.planning import steps
 from effrob.spec.models import Model
@@ -40,13 +41,20 @@ def with_packs(plan: Plan, machine: Machine | None, to_list: Collection[str] = (
         images = sum(sum(plan.testsets[pair.testset].counts) for pair in others)
         per_pack = IMAGES_PER_GPU_PACK if machine.cards else IMAGES_PER_CPU_PACK
         jobs = at_once * max(math.ceil(images / per_pack / at_once), 1)
-        size = math.ceil(models / jobs) * per_model
+        size, others = math.ceil(models / jobs) * per_model, _dealt(others, jobs)
         resources = resources.model_copy(update={"threads": threads or machine.cores // at_once})
     trainings = _train_packs(plan, max(size // per_model, 1), at_once)
     trainings += (tuple(to_list),) if to_list else ()
     plan = plan.model_copy(update={"train_packs": trainings, "resources": resources})
     packs = _packs(plan, others, size) if at_once or size > 1 else ()
     return plan.model_copy(update={"packs": packs + _probe_packs(plan, probing)})
+
+
+def _dealt(pairs: Sequence[Pair], jobs: int) -> list[Pair]:
+    """Models go to the jobs back and forth, since configs tend to list them from small to large."""
+    turns = cycle([*range(jobs), *reversed(range(jobs))])
+    job_of = dict(zip(dict.fromkeys(pair.model for pair in pairs), turns, strict=False))
+    return sorted(pairs, key=lambda pair: job_of[pair.model])
 
 
 def _train_packs(plan: Plan, size: int, at_once: int | None) -> tuple[tuple[str, ...], ...]:
