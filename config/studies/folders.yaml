@@ -6,11 +6,11 @@
 
 # 30% of each is never trained on, and becomes the test set of the same name.
 trainsets:
-  first:  {path: data/first, holdout: 0.3}
-  second: {path: data/second, holdout: 0.3}
+  first:  {path: data/first, classes: folders, holdout: 0.3}
+  second: {path: data/second, classes: folders, holdout: 0.3}
 
 testsets:
-  shifted: {path: data/shifted}
+  shifted: {path: data/shifted, classes: folders}
 
 models:
   # Linear probes on a frozen network, which a CPU can do: 4 fractions x 5 shares x 3 seeds = 60

@@ -6,12 +6,10 @@ import socket
 from collections import Counter
 from pathlib import Path
 
-import open_clip
 import pytest
-import timm
 
 from effrob.cli.run import init
-from effrob.data.class_spaces import CIFAR_10
+from effrob.data.class_spaces import CIFAR_10, resolve_relabelling
 from effrob.data.imagenet import clip_names, lemmas, wnids
 from effrob.planning.planner import make_plan
 from effrob.spec import paths
@@ -20,6 +18,8 @@ from support import testsets as ts
 from support.captions import jpeg, rows_of, write_download, write_laion
 from support.models import seed_catalogues
 
+pytestmark = pytest.mark.slow
+
 STARTERS = Path(__file__).parents[2] / "config/studies"
 STUDIES = ["cifar-imagenet", "imagenet", "imagenet-laion", "imagenet-yfcc"]
 # A goldfish, a hen, an ostrich and a tree frog: in ImageNet-R, and two classes of CIFAR-10.
@@ -27,6 +27,7 @@ IMAGENET = ts.make_samples(wnids(), [1, 8, 9, 31])
 CIFAR = ts.make_samples(CIFAR_10, range(10))
 TAGS_OF_GROUP = {
     "imagenet": r"((tv|a1|ra|ra2|lamb|pycls|fb|ms|augreg)_)?in1k",
+    "imagenet-1k": r"(tv|ra|lamb|fb|augreg)_in1k",
     "imagenet-21k": r"(augreg_in21k|fb_in22k)_ft_in1k",
     "yfcc": "yfcc15m",
     "yfcc-ssl": "fb_ssl_yfcc100m_ft_in1k",
@@ -41,14 +42,23 @@ TAGS_OF_GROUP = {
 
 @pytest.mark.parametrize("study", STUDIES)
 def test_every_model_exists_and_its_tag_agrees_with_its_group(study):
+    import open_clip
+    import timm
+
     in_timm, in_open_clip = set(timm.list_pretrained()), set(open_clip.list_pretrained())
     for model in load_config(STARTERS / f"{study}.yaml").models.values():
+        if model.train:
+            assert timm.is_model(model.timm)
+            continue
         assert model.timm in in_timm or (model.open_clip, model.pretrained) in in_open_clip
         tag = model.pretrained or model.timm.partition(".")[2]
         assert re.fullmatch(TAGS_OF_GROUP[model.group], tag)
 
 
 def test_what_the_starters_say_of_public_checkpoints_holds():
+    import open_clip
+    import timm
+
     pairs = [(name, tag) for name, tag in open_clip.list_pretrained() if "quickgelu" not in name]
     assert [name for name, tag in pairs if "yfcc" in tag] == ["RN50", "RN101"]
     assert not [name for name in [*timm.list_pretrained(), *map(str, pairs)] if "cifar" in name]
@@ -73,12 +83,18 @@ def write_objectnet(path):
 def write_miniatures(data, label):
     """Every starter's data, at the paths that the starters give."""
     ts.write_folder(data / "imagenet", ts.class_tree(IMAGENET, "val/"))
+    coarse = resolve_relabelling("imagenet-to-cifar-10")
+    trained = ts.make_samples([c.members[0] for c in coarse], range(len(coarse)), seed=1)
+    ts.write_folder(data / "imagenet", ts.class_tree(trained, "train/"))
     v2 = ts.class_tree(IMAGENET, "imagenetv2-matched-frequency-format-val/", numbered=True)
     ts.write_folder(data / "imagenet-v2", v2)
     ts.write_folder(data / "imagenet-r", ts.class_tree(IMAGENET))
     ts.write_folder(data / "imagenet-sketch", ts.class_tree(IMAGENET, "sketch/"))
     write_objectnet(data / "objectnet-1.0")
-    ts.write_folder(data / "cifar-10-batches-py", {"test_batch": ts.cifar_pickle(CIFAR)})
+    ts.write_folder(
+        data / "cifar-10-batches-py",
+        {"test_batch": ts.cifar_pickle(CIFAR), "data_batch_1": ts.cifar_pickle(CIFAR)},
+    )
     ts.write_npy(data, CIFAR, "cifar10.1_v6")
     ts.write_npz(data / "cifar102_test.npz", CIFAR, label_names=CIFAR_10)
     ts.write_folder(data / "cinic-10", ts.class_tree(CIFAR, "test/"))
@@ -97,14 +113,27 @@ def test_plans_on_miniatures_without_a_download(study, tmp_path, monkeypatch, la
     init(Path(), study)
     write_miniatures(Path("data"), label)
     seed_catalogues(paths.MODELS)
-    presets = [name for name, spec in load_config().testsets.items() if spec.preset]
-    config = load_config(overrides={"testsets": {name: {"subset": True} for name in presets}})
+    overrides = {"trainsets": {}, "testsets": {}}
+    for section, name, spec in load_config().image_sets():
+        overrides[section][name] = {"subset": bool(spec.preset)}
+    config = load_config(overrides=overrides)
 
     plan = make_plan(config)
 
-    assert len(plan.pairs) == len(config.models) * len(config.testsets)
+    assert len(plan.pairs) == len(plan.models) * len(config.testsets)
     (spec,) = config.studies.values()
     fitted = Counter(model.group in spec.baseline for model in plan.models.values())
     assert fitted[True] >= 20
     assert fitted[False] >= 5
     assert spec.floors() == {"imagenet": 5}
+
+
+def test_the_starter_for_ones_own_folders_needs_only_the_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    init(Path(), "folders")
+    for seed, name in enumerate(("first", "second", "shifted")):
+        samples = ts.make_samples(["cat", "dog"], [0, 1] * 4, seed=seed)
+        ts.write_folder(Path("data", name), ts.class_tree(samples))
+    seed_catalogues(paths.MODELS)
+    plan = make_plan(load_config())
+    assert (len(plan.pairs), plan.testsets["first"].counts) == (180, (1, 1))

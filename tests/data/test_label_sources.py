@@ -347,3 +347,14 @@ def test_a_tar_for_each_class_reads_as_its_unpacked_folders(tmp_path):
     assert reads(tmp_path / "tars").digest == index(unpacked).digest
     nested = {file.name: file.read_bytes() for file in (tmp_path / "tars").iterdir()}
     refused(ts.write_tar(tmp_path / "all.tar", nested), "holds no images, .* Unpack it")
+
+
+def test_classes_can_be_the_folders_in_image_folders_order(tmp_path):
+    files = ts.class_tree(SAMPLES, "test/") | {"test/old/0.png": b"", "test/.cache/0.png": b""}
+    path = ts.write_folder(tmp_path / "set", files | {"train/ant/0.png": b""})
+    refused(path, "a folder for each class in .*, which has test, train", classes="folders")
+    testset = reads(path, classes="folders", split="test", exclude=["old"])
+    assert [c.name for c in testset.classes] == sorted(CLASSES)
+    digits = ts.make_samples(["2", "10", "1"], [0, 1, 2], size=4)
+    path = ts.write_folder(tmp_path / "digits", ts.class_tree(digits))
+    assert [c.name for c in reads(path, digits, classes="folders").classes] == ["1", "10", "2"]

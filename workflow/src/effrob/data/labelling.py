@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 
+from effrob.data.class_folders import FOLDERS, folder_classes
 from effrob.data.class_spaces import (
     first_number,
     match_outputs,
@@ -142,7 +143,8 @@ def labelling(spec: TestSetSpec, preset: Preset | None) -> Labelling:
     for coarse in coarser:
         classes, moves = _regroup(classes, coarse)
         targets = tuple(None if old is None else moves.get(old) for old in targets)
-    return Labelling(stored, foreign, classes, targets, 0 if preset else first_number(spec.classes))
+    first = 0 if preset or spec.classes == FOLDERS else first_number(spec.classes)
+    return Labelling(stored, foreign, classes, targets, first)
 
 
 def _stored(spec: TestSetSpec, preset: Preset | None) -> tuple[ClassSpace, frozenset[str]]:
@@ -155,8 +157,10 @@ def _stored(spec: TestSetSpec, preset: Preset | None) -> tuple[ClassSpace, froze
     if spec.classes is None:
         raise EffrobError(
             "Say what the labels stand for: add `preset:`, or `classes:` with imagenet-1k, "
-            "cifar-10, a list of names or a file."
+            "cifar-10, a list of names, a file, or `folders` for the class folders' names."
         )
+    if spec.classes == FOLDERS:
+        return folder_classes(spec), frozenset()
     classes = resolve_classes(spec.classes)
     members = [member for image_class in classes for member in image_class.members]
     is_subset = isinstance(spec.classes, str) and spec.classes in SUBSETS

@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from effrob.spec.base import Frozen
-from effrob.spec.errors import EffrobError, nearest
+from effrob.spec.errors import EffrobError, nearest, some
 
 
 class Preset(Frozen):
@@ -43,5 +43,7 @@ def presets() -> dict[str, Preset]:
 
 def find_preset(name: str) -> Preset:
     if name not in presets():
-        raise EffrobError(f"Unknown preset '{name}'. {nearest(name, presets())}")
+        longer = [known for known in presets() if known.startswith(name.casefold())]
+        hint = f"Choose one of {some(longer)}." if len(longer) > 1 else nearest(name, presets())
+        raise EffrobError(f"Unknown preset '{name}'. {hint}")
     return presets()[name]

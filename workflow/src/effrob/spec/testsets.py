@@ -21,7 +21,8 @@ class TestSetSpec(Frozen):
     preset: str | None = None
     """A known test set, which brings its classes, counts, prompts and citation."""
     classes: ClassesSetting | None = None
-    """What the labels stand for. With a preset: the subset or merge of its classes to keep."""
+    """What the labels stand for, or `folders` for the class folders' names. With a preset: the
+    subset or merge of its classes to keep."""
     relabel: str | None = None
     """Coarser classes: `imagenet-to-cifar-10`, or a file that maps each name to its members."""
     labels: Path | None = None
