@@ -170,10 +170,12 @@ def _scene(scene: Scene) -> tuple[Figure, Placed]:
     for name, axis in (("x", scene.x), ("y", scene.y), ("z", scene.z)):
         _axis(axes, name, axis)
         getattr(axes, f"{name}axis").set_pane_color("#f7f8fa")
-        getattr(axes, f"{name}axis").labelpad = -5
+        getattr(axes, f"{name}axis").labelpad = -4
+    axes.zaxis.set_rotate_label(False)  # On the left, it would read downwards.
+    axes.zaxis.label.set_rotation(90)
     axes.tick_params(pad=-2, labelsize=7)
     axes.view_init(elev=18, azim=scene.azimuth)
-    axes.set_box_aspect((1, 1, 0.85), zoom=0.9)
+    axes.set_box_aspect((1, 1, 0.85), zoom=0.93)
     places = np.hstack([[cloud.x, cloud.y, cloud.z] for cloud in scene.clouds])
     flat = np.column_stack(proj3d.proj_transform(*places, axes.get_proj())[:2])
     return figure, [(axes, [row for cloud in scene.clouds for row in cloud.hover], flat)]
