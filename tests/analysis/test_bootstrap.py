@@ -7,6 +7,8 @@ import pytest
 from effrob.analysis import intervals
 from support.analysis import accuracies, evaluate, fit, rows, scored, study, warned
 
+pytestmark = pytest.mark.slow
+
 
 def widths(result, id="a+b"):
     found = rows(result, id)
@@ -65,7 +67,6 @@ def test_a_model_without_one_shard_is_left_out_by_name():
     assert warned(result, "accuracy on b", "m00")
 
 
-@pytest.mark.slow
 def test_real_predictions_share_one_draw_of_images(shared_data):
     outcomes = {}
     for name, file in {"a": "imagenet-val.npz", "shift": "imagenet-v2.npz"}.items():
@@ -86,7 +87,6 @@ def test_real_predictions_share_one_draw_of_images(shared_data):
     assert widths(result, "a").median() < 0.8 * widths(independent, "a").median()
 
 
-@pytest.mark.slow
 def test_simulated_coverage_false_verdicts_and_power():
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "simulation.py"))
     found = script["simulate"](n_fitted=20, studies=400, resamples=150)

@@ -62,6 +62,7 @@ def offsets(frame, ids):
     return np.array([two - one, three - one, three - two, new, new - first])
 
 
+@pytest.mark.slow
 @settings(max_examples=10)
 @given(SEEDS, st.integers(1, 3), st.integers(16, 40))
 def test_without_families_the_variance_is_hc3(seed, k, count):
@@ -104,6 +105,7 @@ def test_agrees_with_deleting_each_family_and_refitting(seed, k):
         assert found[column].iloc[3] == close(lost.groupby(new["family"]).mean().mean())
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(SEEDS, st.integers(2, 4), st.booleans())
 def test_repeating_a_family_changes_no_contrast_between_baseline_groups(seed, times, sized):
@@ -170,7 +172,9 @@ def test_groups_that_fix_no_slope_of_their_own_get_no_test():
 
 def test_one_group_gives_no_rows():
     result = fit(grouped().assign(group="one"), baseline="one")
-    assert (list(result.contrasts), len(result.contrasts)) == (list(COLUMNS), 0)
+    assert result.contrasts.empty
+    for found in (result, fit(grouped())):
+        assert list(found.contrasts.dtypes.astype(str).items()) == list(COLUMNS.items())
 
 
 @pytest.mark.parametrize(

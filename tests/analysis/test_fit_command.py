@@ -11,6 +11,8 @@ from effrob.cli.app import app
 from effrob.spec.errors import EffrobError
 from support.analysis import accuracies, fit
 
+pytestmark = pytest.mark.slow
+
 BASE = ["--id", "a", "--id", "b", "--ood", "shift", "--baseline", "one", "--baseline", "two"]
 WITHOUT_TORCH = "import sys; sys.modules['torch'] = None; from effrob.cli.app import main; main()"
 
@@ -21,7 +23,6 @@ def invoke(tmp_path, frame, *options):
     return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
-@pytest.mark.slow
 def test_writes_a_studys_outputs_without_torch(tmp_path):
     accuracies().replace({"model": {"robust": "=1+1"}}).to_csv(tmp_path / "t.csv", index=False)
     done = subprocess.run(

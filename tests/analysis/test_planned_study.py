@@ -18,6 +18,8 @@ from effrob.spec.errors import EffrobError
 from support.predictions import save
 from support.project import CLASSES
 
+pytestmark = pytest.mark.slow
+
 # `away` lacks the last class, so its comparison restricts `home`.
 LABELS = {
     "home": np.repeat([0, 1, 2, 3], [60, 20, 5, 15]),
@@ -34,7 +36,7 @@ def logits(model, testset):
 @pytest.fixture
 def planned(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("effrob.jobs.aggregate.write_report", lambda *_: None)
+    monkeypatch.setattr("effrob.report.study_report.write_report", lambda *_: None)
     ids = [f"image-{row}" for row in range(100)]
     for name, labels in LABELS.items():
         save(Path(f"{name}.csv"), id=ids, label=labels)

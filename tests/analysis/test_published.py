@@ -13,6 +13,8 @@ from effrob import api
 from effrob.cli.app import app
 from support.analysis import rows, scored, study, warned
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("ood", "id", "baseline", "expected"),
@@ -80,7 +82,6 @@ def test_reference_contrasts(shared_data, ood, id, baseline, expected):
     ] == expected
 
 
-@pytest.mark.slow
 def test_weak_models_get_no_verdict_from_an_extended_line(shared_data):
     def judged(ood, id, baseline):
         table = shared_data / "published" / "taori2020.csv"
@@ -100,7 +101,6 @@ def test_weak_models_get_no_verdict_from_an_extended_line(shared_data):
     assert list(lines.query("group == 'clip'")["verdict"]) == ["gain"] * 8
 
 
-@pytest.mark.slow
 def test_one_outlier_gives_no_other_model_a_gain(shared_data):
     outcomes = {}
     for name, file in {"a": "imagenet-val.npz", "shift": "imagenet-v2.npz"}.items():
@@ -114,7 +114,6 @@ def test_one_outlier_gives_no_other_model_a_gain(shared_data):
     assert warned(result, "fv_16k alone tilts the fit (slope 1.20, and 0.94 without it)")
 
 
-@pytest.mark.slow
 def test_the_documented_recipe(shared_data, tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
     command = re.search(r"^effrob (fit results-imagenet\.csv.*?)\n```", page, re.S | re.M)[1]

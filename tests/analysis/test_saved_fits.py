@@ -11,6 +11,8 @@ from effrob.analysis.saved import read_fit
 from effrob.spec.errors import EffrobError
 from support.analysis import accuracies, evaluate, fit, rows, study, warned
 
+pytestmark = pytest.mark.slow
+
 FRAME = accuracies()
 MEMBERS, NEW = FRAME[:-2], FRAME[-2:]
 VERSION_1 = Path(__file__).parent / "fixtures" / "fit-v1.json"

@@ -72,6 +72,7 @@ def test_the_answer_leads_with_groups(helped):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("copies", [1, 6])
 def test_a_summary_fills_one_screen_and_keeps_a_gap_that_vanishes(copies):
     frame = with_method(6)
@@ -83,12 +84,19 @@ def test_a_summary_fills_one_screen_and_keeps_a_gap_that_vanishes(copies):
     assert ("on all 6 OOD sets" in text) == (copies == 6)
 
 
-def test_a_summary_shows_the_gravest_warning():
+def test_a_summary_quotes_a_warning_and_routine_ones_last():
     frame = accuracies()
     frame.loc[0, "shift"] = np.nan
-    assert "warning" in summary(study(frame)).splitlines()[-1]
-    last = summary(study(frame, family_rules=[("one", "*")])).splitlines()[-1]
-    assert "such as: The 23 baseline models come from only 1 family." in last
+    result = study(frame, family_rules=[("one", "*")])
+    assert "such as: The 23 baseline models come from only 1 family." in summary(result)
+    assert "such as: shift: left out" in summary(result, printed=result.warnings[:1])
+    assert summary(result, printed=result.warnings).endswith("warnings in the report.")
+
+
+def test_a_gap_that_the_other_line_reverses_follows_at_once(result):
+    first, second, *_ = find_answer(result).findings[0].gaps
+    assert {" above a under the A line" in first, " above a under the A line" in second} == {0, 1}
+    assert {" below a under the B line" in first, " below a under the B line" in second} == {0, 1}
 
 
 def test_counts_of_gaps_say_how_many_are_extrapolated(helped):
@@ -112,7 +120,7 @@ def test_a_listed_pair_comes_first_and_the_way_it_was_asked():
         .gaps
     )
     assert gaps[0].startswith("a lies ")
-    assert gaps[1].startswith("Under the plane, mix and method are the same within 2 points: 0.0 (")
+    assert gaps[2].startswith("Under the plane, mix and method are the same within 2 points: 0.0 (")
     assert not any(gap.startswith("b lies") for gap in gaps)
 
 

@@ -110,12 +110,12 @@ def _rows(
                 *(comparison.ood, fit.name, pair.group.name, pair.against.name),
                 *(len(pair.group.rows), test.families[0], difference, low, high),
                 *(test.offset.value, test.se, p_values[index]),
-                *("same" if is_same else held[index], test.obstacle or failures[index], ""),
+                *("same" if is_same else str(held[index]), test.obstacle or failures[index], ""),
                 *(outside[index] > 0, pair.group.in_baseline, test.families[1], test.limited_by),
                 *(len(pair.held_out), outside[index]),
             )
         )
-    return pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS)
+    return pd.DataFrame(rows, columns=list(COLUMNS))
 
 
 def with_fates(line: pd.DataFrame, plane: pd.DataFrame) -> pd.DataFrame:
@@ -128,7 +128,7 @@ def with_fates(line: pd.DataFrame, plane: pd.DataFrame) -> pd.DataFrame:
         ["", "remains", "vanishes", "shrinks"],
         "undecided",
     )
-    return line.assign(fate=fate).astype(COLUMNS)
+    return line.assign(fate=fate)
 
 
 def _tests(

@@ -44,7 +44,7 @@ class Remarks:
         if routine:
             self._routine.add(message)
 
-    def gravest_first(self) -> tuple[str, ...]:
+    def routine_last(self) -> tuple[str, ...]:
         return tuple(sorted(self.warnings, key=self._routine.__contains__))
 
     def note(self, message: str) -> None:

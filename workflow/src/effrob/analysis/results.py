@@ -86,7 +86,10 @@ class StudyResult:
     """By OOD set, the names of the comparison's classes. Empty where unknown."""
 
     warnings: tuple[str, ...]
-    """What may make the answer wrong or incomplete, in plain sentences. The gravest first."""
+    """What may make the answer wrong or incomplete, in plain sentences.
+
+    The workflow's come first, and those that a sound study may have come last.
+    """
 
     notes: tuple[str, ...]
     """How the numbers were made, where that varies from study to study."""

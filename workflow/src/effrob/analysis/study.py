@@ -90,7 +90,7 @@ def analyse_study(
         group_lines=group_lines(spec, sources.scale, accuracy),
         tables=paper_tables(spec, quality, robustness) | {"group_out": pd.DataFrame(group_out)},
         classes={comparison.ood: comparison.classes for comparison in built},
-        warnings=remarks.gravest_first(),
+        warnings=remarks.routine_last(),
         notes=tuple(remarks.notes),
         restricted={comparison.ood: comparison.restricted for comparison in built},
         left_out=tuple(remarks.left_out),

@@ -71,16 +71,11 @@ def _rho_by_group(rows: pd.DataFrame) -> pd.DataFrame:
         "gains_extrapolated": gain & beyond,
         "losses_extrapolated": loss & beyond,
     }
-    ordered = rows.assign(
-        fit=rows.groupby(["ood", "id"], sort=False).ngroup(),
-        **{name: chosen.astype(float) for name, chosen in counts.items()},
-    )
-    table = ordered.groupby(["fit", "ood", "id", "group", "in_baseline"], as_index=False).agg(
-        n_models=("rho", "size"),
-        rho_mean=("rho", "mean"),
-        rho_std=("rho", "std"),
-        **{name: (name, "sum") for name in counts},
-    )
+    fit = rows.groupby(["ood", "id"], sort=False).ngroup()
+    marked = rows.assign(fit=fit).join(pd.DataFrame(counts, dtype=float))
+    grouped = marked.groupby(["fit", "ood", "id", "group", "in_baseline"])
+    rho = grouped["rho"].agg(n_models="size", rho_mean="mean", rho_std="std")
+    table = rho.join(grouped[list(counts)].sum()).reset_index()
     table.loc[table["ood"] == AVERAGE, list(counts)] = np.nan
     return table.drop(columns="fit")
 

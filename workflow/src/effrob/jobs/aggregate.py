@@ -96,6 +96,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
         )
 
     groups = {model: plan.models[model].group for model in study.models}
+    leaks, on_pairs = leak_warnings(plan.trainsets, testsets, [study]), _warnings(plan, scores)
     result = analyse_study(
         name,
         study.spec,
@@ -104,12 +105,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
             ood: {testset: scored(testset, view, c.names) for testset, view in c.views.items()}
             for ood, c in common.items()
         },
-        notes=[
-            *notes,
-            *leak_warnings(plan.trainsets, testsets, [study]),
-            *doubtful_groups(study.spec, groups),
-            *_warnings(plan, scores),
-        ],
+        notes=[*notes, *leaks, *doubtful_groups(study.spec, groups), *on_pairs],
         weights={model: score.provenance.weights.digest for (model, _), score in scores.items()},
         lineages=lineages_of(plan.models[model] for model in study.models),
     )
@@ -118,7 +114,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
     write_tables(result, out)
     pairs = {m: {t: scores[m, t].provenance for t in testsets} for m in study.models}
     write_report(result, out, StudyProvenance(testsets=testsets, pairs=pairs))
-    write_text(out / "summary.txt", summary(result).rstrip() + "\n")
+    write_text(out / "summary.txt", summary(result, printed=[*leaks, *on_pairs]) + "\n")
 
 
 def _warnings(plan: Plan, scores: Scores) -> list[str]:

@@ -1,7 +1,7 @@
 """The study's answer in plain words: groups first, then the fits, then single models."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from html import escape
 from textwrap import shorten
@@ -71,12 +71,14 @@ def find_answer(result: StudyResult) -> Answer:
     )
 
 
-def summary(result: StudyResult) -> str:
-    """The answer on one screen, for the terminal."""
+def summary(result: StudyResult, printed: Collection[str] = ()) -> str:
+    """The answer on one screen, with the first warning that the terminal has not `printed`."""
     ending = []
     if count := len(result.warnings):
-        lead = f"See {counted(count, 'warning')} in the report{', such as' * (count > 1)}"
-        ending = [(1, shorten(f"{lead}: {result.warnings[0]}", MAX_WARNING, placeholder=" …"))]
+        text = f"See {counted(count, 'warning')} in the report"
+        first = next((warning for warning in result.warnings if warning not in printed), None)
+        text += f"{', such as' * (count > 1)}: {first}" if first else "."
+        ending = [(1, shorten(text, MAX_WARNING, placeholder=" …"))]
     return _as_text(_outline(result, ending))
 
 

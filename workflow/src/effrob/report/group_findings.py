@@ -31,8 +31,8 @@ FATES = {
     "undecided": ("is undecided", "are undecided"),
 }
 REMEDIES = {
-    "tilt": "The plane's tilt blurs {}. Add baseline models trained on mixtures of the training "
-    "sets, with a wide range of shares in one group.",
+    "tilt": "The plane's tilt blurs {}. More baseline models trained on mixtures of the training "
+    "sets would help, with a wide range of shares in one group.",
     "range": "To decide {}, add baseline models that cover the same ID accuracies.",
     "runs": "To decide {}, add more independent runs.",
     "images": "To decide {}, add more test images.",
@@ -79,10 +79,13 @@ class GroupFindings:
                 continue
             size = abs((gaps[0] if gaps else final)["difference"])
             weight = (not asked, final["verdict"] not in GAPS, not gaps, -size)
-            found += [
-                Gap((repeat > 0, *weight), ood, self._gap(line, final), line["fate"] == "vanishes")
-                for repeat, line in enumerate(gaps)
-            ] or [Gap((False, *weight), ood, self._plain(final), vanishes=False)]
+            for place, line in enumerate(gaps):
+                # A second line that reverses the gap is news, and one that repeats it is not.
+                repeats = line["verdict"] in (other["verdict"] for other in gaps[:place])
+                text, vanishes = self._gap(line, final), line["fate"] == "vanishes"
+                found.append(Gap((repeats, *weight, place), ood, text, vanishes))
+            if not gaps:
+                found.append(Gap((False, *weight), ood, self._plain(final), vanishes=False))
         return sorted(found)
 
     def untested(self, ood: str) -> list[str]:
