@@ -33,7 +33,7 @@ def lines_chart(view: Comparison) -> Chart:
         (swap if view.has_plane else "") + _how_to_read(view),
         panels,
         list(view.rows_by_style),
-        {"fit": "baseline", "band": "baseline's 95% confidence band"} | _keys(view, panels),
+        {"fit": "baseline", "band": "baseline's 95% confidence band", **_keys(view, panels)},
         view.labels,
     )
 
@@ -80,7 +80,7 @@ def edge_on_chart(view: Comparison) -> Chart | None:
         f"A model above the diagonal does better than the plane predicts. {_how_to_read(view)}",
         panels,
         list(view.rows_by_style),
-        {"fit": "plane"} | _keys(view, panels),
+        {"fit": "plane", **_keys(view, panels)},
         view.labels,
     )
 

@@ -42,7 +42,8 @@ def rows_axis(labels: list[str]) -> Axis:
 
 def scale_table(scale: Scale) -> Floats:
     """A row of places and a row of percents, for the page to put ticks on a zoomed axis."""
-    places = np.linspace(*scale.forward([1e-5, 100 - 1e-5]), 2 if scale.holds_edges else 4001)
+    low, high = scale.forward([1e-5, 100 - 1e-5])
+    places = np.linspace(low, high, 2 if scale.holds_edges else 4001)
     return np.array([places, scale.inverse(places)])
 
 

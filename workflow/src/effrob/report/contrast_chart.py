@@ -23,7 +23,7 @@ def contrasts_chart(view: Comparison) -> Chart | None:
         return None
     height = max(fits + 0.7, 2.3)
     kept = _largest(view, int(MAX_ROWS / height))
-    series, notes = [], []
+    series, notes = [], list[tuple[float, str]]()
     for index, score in enumerate(view.scores):
         frame = score.contrasts.iloc[kept]
         rows = frame.to_dict("records")

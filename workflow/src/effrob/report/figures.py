@@ -111,8 +111,8 @@ def _panel(axes: Axes, panel: Panel, *, leftmost: bool) -> None:
     if band := panel.band:
         axes.fill(band.x, band.y, **BAND)
     for line in panel.lines:
-        look = STROKES[line.kind] | ({"color": line.style.colour} if line.style else {})
-        axes.plot(line.x, line.y, zorder=4 if crowded else 2, **look)
+        own: dict[str, Any] = {"color": line.style.colour} if line.style else {}
+        axes.plot(line.x, line.y, zorder=4 if crowded else 2, **STROKES[line.kind] | own)
     for points in panel.points:
         x, y, colour = points.x, points.y, points.style.colour
         bar: dict[str, Any] = {"color": colour, "lw": 0.3 if crowded else 0.7, "alpha": 0.55}

@@ -23,7 +23,7 @@ def label_points(axes: Axes, named: list[tuple[str, float, float]], others: Floa
         text = drawable(name)
         look: dict[str, Any] = {"fontsize": 7, "fontfamily": family_for(text), "color": INK}
         trial = axes.figure.text(0, 0, text, **look)
-        size = trial.get_window_extent().size
+        size = np.array(trial.get_window_extent().size)
         trial.remove()
         point = axes.transData.transform((x, y))
         offsets = [
@@ -51,6 +51,6 @@ def label_points(axes: Axes, named: list[tuple[str, float, float]], others: Floa
 
 
 def _cost(box: Bbox, frame: Bbox, taken: list[Bbox], crowd: Floats) -> float:
-    outside = max(0, *(frame.min - box.min), *(box.max - frame.max))
+    outside = max(0, *np.subtract(frame.min, box.min), *np.subtract(box.max, frame.max))
     covered = ((crowd > box.min) & (crowd < box.max)).all(axis=1).sum()
     return float(100 * outside + 1000 * box.count_overlaps(taken) + 3 * min(covered, 100))
