@@ -134,6 +134,14 @@ def test_an_open_question_says_what_would_help(helped, limit, remedy):
     assert any("the gap is undecided" in gap for gap in answer.findings[0].gaps)
 
 
+def test_a_group_against_the_only_baseline_group_is_said_once():
+    options = {"id": "A", "baseline": "mix", "groups": ["mix", "method"], "margin": 0}
+    result = study(with_method(6), ood=["shift", "other"], contrasts=[("method", "mix")], **options)
+    answer = find_answer(result)
+    assert answer.headline == "Under the A line, method is more robust than mix on shift."
+    assert answer.advice == ["To decide method against mix on other, add more independent runs."]
+
+
 def test_groups_without_mixtures_are_told_to_add_them():
     assert (
         "mixtures" in find_answer(study(groups=["a", "b"], baseline=["a", "b"], margin=1)).advice[0]

@@ -20,6 +20,7 @@ from effrob.report.wording import (
     so_many,
 )
 from effrob.spec.groups import BASELINE
+from effrob.spec.studies import StudySpec
 
 Row = Mapping[Hashable, Any]
 MAX_CLAIMS = 2
@@ -55,7 +56,7 @@ class GroupFindings:
         self._phrases = fit_phrases(result.spec)
         self._full = list(self._phrases)[-1]
         self._has_plane = len(self._phrases) > 1
-        self._rows = _one_way(result.contrasts, set(result.spec.contrasts))
+        self._rows = _said_once(result.contrasts, result.spec)
         self._final = self._rows[self._rows["id"] == self._full]
         self.any_tested = bool(self._rows["p_value"].notna().any())
 
@@ -102,14 +103,18 @@ class GroupFindings:
         for row in self._rows[self._rows["fate"] != ""].to_dict("records"):
             fates.setdefault((row["ood"], row["group"], row["against"]), set()).add(row["fate"])
         needs: dict[str, dict[str, None]] = {}
-        for row in self._final[self._final["verdict"] == "none"].to_dict("records"):
+        rows = self._final.to_dict("records")
+        decided = {(row["group"], row["against"]) for row in rows if row["verdict"] != "none"}
+        for row in (row for row in rows if row["verdict"] == "none"):
             remedy = row["limited_by"]
             withdrawn = row["reason"] and math.isfinite(row["p_value"])
             if withdrawn or (remedy == "tilt" and not (self._has_plane and row["in_baseline"])):
                 remedy = "range"
             settled = fates.get((row["ood"], row["group"], row["against"])) == {"vanishes"}
             if remedy == "tilt" or not settled:
-                needs.setdefault(remedy, {})[f"{row['group']} against {_against(row)}"] = None
+                where = f" on {row['ood']}" * ((row["group"], row["against"]) in decided)
+                question = f"{row['group']} against {_against(row)}{where}"
+                needs.setdefault(remedy, {})[question] = None
         return [
             remedy.format(listed(needs[key], MAX_CLAIMS))
             for key, remedy in REMEDIES.items()
@@ -198,13 +203,17 @@ class GroupFindings:
         return f"Under {fit}, {pair} {relation}: {_signed(row)}{_extrapolated(row)}."
 
 
-def _one_way(contrasts: pd.DataFrame, asked: set[tuple[str, str]]) -> pd.DataFrame:
-    """Of a pair and its reverse, the one that the study lists."""
-    keys = zip(contrasts["group"], contrasts["against"], strict=True)
-    repeated = [
-        (against, group) in asked and ((group, against) not in asked or group > against)
-        for group, against in keys
-    ]
+def _said_once(contrasts: pd.DataFrame, spec: StudySpec) -> pd.DataFrame:
+    """Of two rows that ask the same, the one that the study lists."""
+    asked = set(spec.contrasts)
+    only_baseline = spec.baseline[0] if len(set(spec.baseline)) == 1 else None
+
+    def repeats(group: str, against: str) -> bool:
+        if against == BASELINE:
+            return not asked.isdisjoint([(group, only_baseline), (only_baseline, group)])
+        return (against, group) in asked and ((group, against) not in asked or group > against)
+
+    repeated = list(map(repeats, contrasts["group"], contrasts["against"]))
     return contrasts[~pd.Series(repeated, contrasts.index, bool)]
 
 
