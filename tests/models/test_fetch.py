@@ -3,7 +3,9 @@ import os
 import shutil
 import subprocess
 import sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 import timm
@@ -75,6 +77,65 @@ def test_weights_at_a_url_must_stay_the_same(project, hub):
     torch.save(timm_network(1000, seed=1).state_dict(), "served.pth")
     with pytest.raises(EffrobError, match="is not the file that"):
         project.load(model)
+
+
+@pytest.fixture
+def server():
+    """Serves `body` at any path, and announces `length`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            if served.length:
+                self.send_header("Content-Length", served.length)
+            self.end_headers()
+            self.wfile.write(served.body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as served:
+        Thread(target=served.serve_forever, args=[0.01]).start()
+        yield served
+        served.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("name", "length", "words"),
+    [("weights.pth", 8, "only 4 out of 8"), ("releases/download/w-{:.8}.pth", None, "SHA-256")],
+)
+def test_a_cut_download_is_neither_kept_nor_pinned(
+    project, hub, server, monkeypatch, name, length, words
+):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    whole = hashlib.sha256(b"complete").hexdigest()
+    origin = Origin(url=f"http://127.0.0.1:{server.server_port}/{name.format(whole)}")
+    model = project.model({"timm": NAME}).model_copy(update={"origin": origin})
+    server.body, server.length = b"comp", length
+    with pytest.raises(EffrobError, match=words):
+        fetch(model, record := project.record(model))
+    assert not record.exists()
+    assert not list(Path("assets/effrob").iterdir())
+    server.body = b"complete"
+    fetch(model, record)
+    assert read_download(record).digest == whole
+
+
+def test_a_damaged_file_in_xets_shared_store_is_noticed(project, hub):
+    blob = hub / f"models--timm--{NAME}/blobs" / publish(hub)
+    shared = blob.rename(hub / ("c" * 64))
+    blob.symlink_to(shared)
+    model = project.model({"timm": NAME})
+    fetch(model, Path("sound.json"))
+    shared.write_bytes(shared.read_bytes()[:-1] + b"!")
+    with pytest.raises(EffrobError, match=f"{shared.name} is a damaged copy"):
+        fetch(model, project.record(model))
+
+
+def test_a_damaged_record_is_refused(project, hub):
+    publish(hub)
+    fetch(model := project.model({"timm": NAME}), record := project.record(model))
+    record.write_text(record.read_text().replace(f'"{COMMIT}"', f'"{"b" * 40}"'))
+    assert not is_fetched(record)
+    with pytest.raises(EffrobError, match="is damaged"):
+        fetch(model, record)
 
 
 def test_version_1_records_are_read(project):

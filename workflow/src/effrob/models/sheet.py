@@ -28,6 +28,8 @@ _OTHER_NAMES = {
 }
 """What other programs call a setting. To pass over such a column would change the numbers."""
 _NO_SLIPS = {"time", "eta", "sgd", "trained", "tags"}
+_REMARK = re.compile(r"(grand |sub)?totals?:?|sum|average|mean|[#`*].*|\W+|\w+: .*", re.IGNORECASE)
+"""A row below a table, which the entry's defaults would make a model of."""
 _EMPTY_NAMES = {"", "n/a", "#n/a"}
 _EMPTY = _EMPTY_NAMES | {"na", "nan", "none", "null", "-", "–"}
 
@@ -51,6 +53,8 @@ def sheet_rows(
         with problems.collect(place):
             if not (name := row.pop("name", "")):
                 raise EffrobError("The name is empty. Fill it in, or delete the row.")
+            if _REMARK.fullmatch(name) and row.keys().isdisjoint((*KINDS, "checkpoint")):
+                raise EffrobError(f"'{name}' looks like no model. Delete the row, or rename it.")
             yield place, name, _spec(shared | {key: _value(key, row[key]) for key in row})
 
 

@@ -42,7 +42,7 @@ def load_trained(model: Model) -> Classifier:
             f"was trained. Go back to that version, or delete {model.training.folder}."
         )
     network = backbone.with_head(len(outputs))
-    load_fully(network, read_checkpoint(file).state, file)
+    load_fully(network, read_checkpoint(file).state_for(network), file)
     return Supervised(network.eval(), backbone.preprocessing, weights, outputs)
 
 
