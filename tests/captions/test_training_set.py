@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from effrob.captions import step
+from effrob.captions import label_step
 from effrob.data.examples import image_files, read_examples
 from effrob.spec.errors import EffrobError
 from effrob.spec.testsets import TestSetSpec
@@ -34,7 +34,7 @@ def numbers(indexed):
 
 
 def labelled(sets):
-    step.run(TestSetSpec(**TESTED), sets.testset("web"), workers=1)
+    label_step.run(TestSetSpec(**TESTED), sets.testset("web"), workers=1)
     return image_sets(testsets={"web": TESTED}).testset("web")
 
 

@@ -321,3 +321,10 @@ def test_objectnet_is_mapped_and_loses_its_border(tmp_path, data, inside):
     colours = [load().getcolors() for _, load in open_images(testset)]
     assert colours == [[(20 * 16, (0, 0, 255, 255))]] * 2
     assert ts.index(tmp_path, **settings, subset=True, border=0).digest != testset.digest
+
+
+def test_a_family_name_lists_its_presets(tmp_path):
+    with pytest.raises(
+        EffrobError, match="Choose one of imagenet-val, imagenet-train, imagenet-v2"
+    ):
+        ts.index(tmp_path, path=tmp_path, preset="ImageNet")

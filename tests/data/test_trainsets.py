@@ -150,3 +150,9 @@ def test_files_for_a_trainer_lose_the_border_and_are_mended(tmp_path):
     file.write_bytes(b"")
     assert image_files(train, [0, 0], tmp_path / "files") == [file, file]
     assert np.array_equal(Image.open(file), SAMPLES[0].pixels[2:-2, 2:-2])
+
+
+def test_a_sets_own_fault_comes_before_anothers():
+    entries = {name: folder(name, holdout=0.3) | {"classes": None} for name in "ab"}
+    with pytest.raises(EffrobError, match=r"^Say what the labels stand for"):
+        image_sets(trainsets=entries).trainset("a")

@@ -9,7 +9,7 @@ from effrob.data.class_spaces import resolve_classes, setting_file
 from effrob.data.imagenet import clip_names, is_wnid, lemmas
 from effrob.spec.classes import ClassesSetting, ClassSpace, ImageClass
 from effrob.spec.errors import EffrobError, nearest, some
-from effrob.spec.groups import respellings
+from effrob.spec.groups import composed, respellings
 from effrob.spec.sheets import read_sheet
 
 BUILT_IN = ("open_clip", "wordnet")
@@ -87,7 +87,7 @@ def _read_names(path: Path) -> dict[str, list[str]]:
         for line, cells in sheet.rows:
             if not (cells[label_at] and cells[name_at]):
                 raise EffrobError(f"{path}, line {line}: give both a label and a name.")
-            listed.setdefault(cells[label_at], []).append(cells[name_at])
+            listed.setdefault(composed(cells[label_at]), []).append(cells[name_at])
         for label, other in respellings(listed, listed):
             raise EffrobError(f"{path} spells the label '{other}' as '{label}' too. Use one form.")
     else:

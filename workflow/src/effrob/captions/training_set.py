@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
+from effrob.captions.label_step import recipe_digest, resolved
 from effrob.captions.manifest import FORMAT_KEY
 from effrob.captions.recipe import Labelled, label_source
 from effrob.captions.rows import Location
 from effrob.captions.samples import read_bytes
 from effrob.captions.scan import image_hash
-from effrob.captions.step import recipe_digest, resolved
 from effrob.data.decode import content_digest
 from effrob.data.formats.label_tables import reading
 from effrob.data.formats.listing import Entry, Listing, Place

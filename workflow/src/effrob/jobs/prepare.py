@@ -20,7 +20,7 @@ def fetch_weights(plan: Plan, key: str) -> None:
 
 
 def label_captions(plan: Plan, key: str, threads: int) -> None:
-    from effrob.captions.step import run
+    from effrob.captions.label_step import run
 
     name = next(name for name, each in plan.testsets.items() if each.index.parent.name == key)
     index = plan.testsets[name].index

@@ -30,13 +30,13 @@ class ImageSets:
     def trainset(self, name: str) -> TestSet:
         """Without any set's held-out images, so that no mixture trains on them either."""
         spec = self._config.trainsets[name]
+        whole = self._whole(spec)
+        own = side(whole, spec.holdout, held_out=False) if spec.holdout else whole
         held_out = [
             self._others(f"the test set {other}", "trainsets", other, held_out=True)
             for other, each in self._config.trainsets.items()
             if each.holdout and each is not spec
         ]
-        whole = self._whole(spec)
-        own = side(whole, spec.holdout, held_out=False) if spec.holdout else whole
         return without(own, held_out + self._unwanted(spec))
 
     def _tested(self, spec: TestSetSpec) -> TestSet:
@@ -58,7 +58,7 @@ class ImageSets:
             tested = [t for t in self._config.testsets.values() if not isinstance(t, TrainSetSpec)]
             return caption_trainset(spec, tested, paths.INDEXES, self._memo)
 
-        from effrob.captions.step import planned
+        from effrob.captions.label_step import planned
 
         return planned(spec, paths.LABELS, self._memo)
 

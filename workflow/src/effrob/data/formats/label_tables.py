@@ -2,7 +2,6 @@
 
 import json
 import posixpath
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -174,11 +173,6 @@ def as_label(value: object) -> str | int | None:
     if isinstance(value, int) or (isinstance(value, float) and value.is_integer()):
         return int(value)
     return None if value is None else str(value).strip() or None
-
-
-def composed(name: str) -> str:
-    """macOS stores an accent apart from its letter, so a table and a folder may differ in that."""
-    return unicodedata.normalize("NFC", name)
 
 
 @contextmanager

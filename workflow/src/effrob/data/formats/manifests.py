@@ -4,11 +4,12 @@ import os
 import unicodedata
 from pathlib import Path
 
-from effrob.data.formats.label_tables import SUFFIXES, composed, image_rows, read_table
+from effrob.data.formats.label_tables import SUFFIXES, image_rows, read_table
 from effrob.data.formats.listing import Entry, Format, Listing, Place, Source
 from effrob.data.formats.split_column import rows_in_split
 from effrob.data.formats.table_labels import with_folders_as_labels
 from effrob.spec.errors import EffrobError, some
+from effrob.spec.groups import composed
 
 
 def _read(source: Source) -> Listing | None:

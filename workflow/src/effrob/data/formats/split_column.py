@@ -3,10 +3,11 @@
 import unicodedata
 from collections import Counter
 
-from effrob.data.formats.label_tables import Table, composed
+from effrob.data.formats.label_tables import Table
 from effrob.data.formats.listing import Source
 from effrob.data.formats.splits import has_word
 from effrob.spec.errors import EffrobError, some
+from effrob.spec.groups import composed
 
 EVERY_SPLIT = "all"
 _WORDS = ("train", "training", "test", "testing", "val", "valid", "validation", "eval", "dev")

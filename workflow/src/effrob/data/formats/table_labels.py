@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from effrob.data.formats.label_tables import Row, Table, composed, image_rows
+from effrob.data.formats.label_tables import Row, Table, image_rows
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.split_column import choose_rows, splits_of
 from effrob.spec.errors import EffrobError, some
+from effrob.spec.groups import composed
 
 
 @dataclass(frozen=True)

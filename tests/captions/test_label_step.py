@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
-from effrob.captions.step import planned, run
+from effrob.captions.label_step import planned, run
 from effrob.data.images import open_images, read_labels
 from effrob.data.index import ensure_index
 from effrob.spec.errors import EffrobError
