@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from effrob.training.decoded_images import batches
 from effrob.training.draws import draw, identity
-from effrob.training.pool import batches
 
 COUNTS = st.lists(st.integers(0, 40), min_size=2, max_size=8).filter(any)
 PORTIONS = st.floats(0.001, 1)

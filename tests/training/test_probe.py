@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
-import torch
-from sklearn.linear_model import LogisticRegression
 
-from effrob.training import probe
+pytestmark = pytest.mark.slow
 
 
 def blobs(n, width, classes, scale):
@@ -15,6 +13,10 @@ def blobs(n, width, classes, scale):
 
 
 def probabilities(features, labels, n_classes, l2, tested):
+    import torch
+
+    from effrob.training import probe
+
     head = probe.fit_probe(torch.tensor(features), torch.tensor(labels), n_classes, l2)
     return (torch.tensor(tested) @ head["weight"].T + head["bias"]).softmax(1).numpy()
 
@@ -24,7 +26,9 @@ def probabilities(features, labels, n_classes, l2, tested):
     [(5, 40, 1, 1), (300, 20, 1, 1), (300, 20, 30, 0.1), (90, 20, 0.01, 4)],
 )
 def test_a_probe_is_scikit_learns_logistic_regression(n, width, scale, l2, monkeypatch):
-    monkeypatch.setattr(probe, "_ROWS", 128)
+    from sklearn.linear_model import LogisticRegression
+
+    monkeypatch.setattr("effrob.training.probe._ROWS", 128)
     features, labels = blobs(n, width, 5, scale)
     tested = blobs(200, width, 5, scale)[0]
     oracle = LogisticRegression(C=1 / l2, solver="newton-cholesky", tol=1e-10)

@@ -101,6 +101,16 @@ class TrainSpec(Frozen):
                 )
         return fractions
 
+    @field_validator("command", mode="before")
+    @classmethod
+    def _refuse_shell_text(cls, command: object) -> object:
+        if isinstance(command, str):
+            raise ValueError(
+                "no shell reads it, so list the arguments one by one, as in "
+                "[python, train.py, '{list}', '{output}']."
+            )
+        return command
+
     @field_validator("command")
     @classmethod
     def _check_command(cls, command: list[str] | None) -> list[str] | None:

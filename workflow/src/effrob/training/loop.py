@@ -9,14 +9,14 @@ from itertools import islice
 import torch
 from torch import Tensor, nn
 
+from effrob.inference.classifier import Backbone
 from effrob.spec.errors import EffrobError
 from effrob.spec.pool import in_threads
-from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.training import Training
 from effrob.store.trained import RESUME
+from effrob.training.decoded_images import Pool, batches, decoded
 from effrob.training.draws import Numbers
 from effrob.training.lists import Drawn
-from effrob.training.pool import Pool, batches, decoded
 from effrob.training.resumption import load_state, save_state
 from effrob.training.step import Stepper
 
@@ -27,18 +27,22 @@ _LOSS_OF_DIVERGENCE = 3
 
 
 def train_network(
-    network: nn.Module,
-    preprocessing: Preprocessing,
+    backbone: Backbone,
+    n_classes: int,
     training: Training,
     draws: Sequence[Drawn],
     device: torch.device,
     threads: int,
-) -> None:
-    """Train in place, from the folder's checkpoint if it has one. Seed torch first."""
-    recipe = training.recipe
+) -> nn.Module:
+    """With a head, from the folder's checkpoint if it has one. Seed torch first."""
+    recipe, preprocessing = training.recipe, backbone.preprocessing
+    learned = set(backbone.network.parameters())
+    network = backbone.with_head(n_classes)
+    fresh = {name for name, one in network.named_parameters() if one not in learned}
+    fresh = fresh if backbone.weights else set()
     n_images = sum(len(drawn.rows) for drawn in draws)
     size = min(recipe.batch_size, n_images)
-    stepper = Stepper(network, preprocessing, recipe, device, recipe.steps_for(n_images))
+    stepper = Stepper(network, preprocessing, recipe, device, recipe.steps_for(n_images), fresh)
     file, key = training.folder / RESUME, training.fingerprint
     worst = None
     if state := load_state(file, key):
@@ -59,7 +63,7 @@ def train_network(
         for pixels, labels in feed:
             loss = stepper(pixels, labels)
             if worst is None:
-                guess = math.log(len(draws[0].trainset.classes))
+                guess = math.log(n_classes)
                 worst = _LOSS_OF_DIVERGENCE * max(guess, float(loss))
             must_save = time.monotonic() - saved >= recipe.save_every
             progress.add(loss, must_save)
@@ -69,6 +73,7 @@ def train_network(
     is_finite = all(value.isfinite().all() for value in network.state_dict().values())
     if not is_finite or progress.loss > (worst or math.inf):
         raise _diverged(progress.loss, stepper.done)
+    return network
 
 
 def _tensors(

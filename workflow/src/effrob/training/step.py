@@ -1,6 +1,7 @@
 """One step of the recipe: AdamW, a linear warm-up, a cosine decay and clipped gradients."""
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ HEAD_SPEEDUP = 10
 
 
 class Stepper:
-    """Trains `network` in place, on `device`. Its head is the submodule `head`, if it has one."""
+    """Trains `network` in place, on `device`. `fresh` names the parameters of a new head."""
 
     def __init__(
         self,
@@ -25,6 +26,7 @@ class Stepper:
         recipe: TrainSpec,
         device: torch.device,
         steps: int,
+        fresh: Collection[str] = (),
     ) -> None:
         self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         self.steps = steps
@@ -39,7 +41,7 @@ class Stepper:
         self.dtype = _dtype(device) if recipe.mixed_precision else torch.float32
         self._scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self._parameters = [p for p in network.parameters() if p.requires_grad]
-        self._optimizer = torch.optim.AdamW(_groups(network, recipe), fused=True)
+        self._optimizer = torch.optim.AdamW(_groups(network, recipe, fresh), fused=True)
 
     def __call__(self, pixels: Tensor, labels: Tensor) -> Tensor:
         """Learn from uint8 (n, height, width, channels). The loss stays on the device."""
@@ -93,11 +95,10 @@ def _dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if is_native else torch.float16
 
 
-def _groups(network: nn.Module, recipe: TrainSpec) -> list[dict[str, Any]]:
+def _groups(network: nn.Module, recipe: TrainSpec, fresh: Collection[str]) -> list[dict[str, Any]]:
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for name, parameter in network.named_parameters():
-        is_fresh = recipe.method == "finetune" and name.startswith("head.")
-        peak = recipe.peak_rate * (HEAD_SPEEDUP if is_fresh else 1)
+        peak = recipe.peak_rate * (HEAD_SPEEDUP if name in fresh else 1)
         decay = recipe.weight_decay if parameter.ndim > 1 else 0.0
         groups.setdefault((peak, decay), []).append(parameter)
     return [

@@ -98,6 +98,7 @@ class Trainer:
         backbone = load_backbone(
             model, download_of(model), pretrained=not training.recipe.from_scratch
         )
-        network, inputs = backbone.with_head(len(model.classes or ())), backbone.preprocessing
-        train_network(network, inputs, training, draws, self._device, self._threads)
-        return network.state_dict(), Trained(preprocessing=inputs, backbone=backbone.weights)
+        n_classes = len(model.classes or ())
+        network = train_network(backbone, n_classes, training, draws, self._device, self._threads)
+        trained = Trained(preprocessing=backbone.preprocessing, backbone=backbone.weights)
+        return network.state_dict(), trained

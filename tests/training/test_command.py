@@ -1,0 +1,100 @@
+"""The user's own trainer."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from effrob.planning.status import failures
+from support.training import LINEAR, accuracy, listed, planned, run_jobs
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("torch_loaded")]
+
+# Each class's mean image is its weights. It reads the folders in sorted order, as timm does.
+TRAINER = """
+import json, pathlib, sys
+import numpy as np
+from PIL import Image
+from safetensors.numpy import save_file
+
+pathlib.Path("arguments.json").write_text(json.dumps(sys.argv[1:]))
+images, output, class_map = map(pathlib.Path, sys.argv[1:4])
+folders = sorted(images.iterdir())
+assert [folder.name for folder in folders] == class_map.read_text().split()
+means = [np.mean([Image.open(file) for file in folder.iterdir()], 0) for folder in folders]
+weights = (np.stack(means).transpose(0, 3, 1, 2).reshape(4, -1) - 128).astype("float32", order="C")
+for name in sys.argv[5:]:
+    save_file({"1.weight": weights}, output / name)
+"""
+SHELL_TEXT = "$(touch pwned); `touch pwned` > pwned"
+
+
+def command(*files):
+    words = ["{python}", "trainer.py", "{images}", "{output}", "{class_map}", SHELL_TEXT, *files]
+    return LINEAR | {"train": {"sets": ["a"], "command": words}}
+
+
+def test_a_command_gets_arguments_and_one_without_a_checkpoint_fails_alone(zoo):
+    Path("trainer.py").write_text(TRAINER)
+    zoo.config["models"] = {
+        "none": command(),
+        "two": command("1.safetensors", "2.safetensors"),
+        "one": command("last.safetensors"),
+    }
+    plan, _ = run_jobs(zoo)
+    assert accuracy(plan, "one:a:frac=1:seed=0", "a") > 80
+    assert json.loads(Path("arguments.json").read_text())[3] == SHELL_TEXT
+    assert not Path("pwned").exists()
+    reasons = {failure.what[:3]: failure.reason for failure in failures(planned(zoo), ())}
+    assert "ended without a checkpoint" in reasons["non"]
+    assert "Name one with `checkpoint`" in reasons["two"]
+
+    del zoo.config["models"]["none"]
+    zoo.config["models"]["two"]["train"]["checkpoint"] = "2.*"
+    plan, errors = run_jobs(zoo)
+    assert (plan.to_train, errors) == ((), [])
+    Path("trainer.py").write_text(TRAINER + "# edited")
+    assert len(planned(zoo).to_train) == 2
+
+
+def test_open_clips_trainer_as_the_manual_calls_it(zoo):
+    import open_clip
+    import torch
+    from PIL import Image
+
+    from support.models import clip_network
+
+    colours = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200)}
+    labels = np.arange(96) % 3
+    noise = np.random.default_rng(0).integers(-40, 40, (96, 16, 16, 3))
+    images = (np.array(list(colours.values()))[labels, None, None] + noise).astype(np.uint8)
+    np.savez("colours.npz", images=images, labels=labels)
+    clip_network(Path("tiny"))
+
+    manual = (Path(__file__).parents[2] / "docs/training.md").read_text()
+    block = next(b for b in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL) if "_train" in b)
+    (entry,) = yaml.safe_load(block.replace("ViT-B-32", '"local-dir:tiny"'))["models"].values()
+    small = "--device cpu --precision fp32 --workers 0 --batch-size 12 --warmup 4 --lr 0.01"
+    train = {"sets": ["colours"], "command": entry["train"]["command"] + small.split()}
+    zoo.config = {
+        "trainsets": {"colours": {"path": "colours.npz", "classes": [*colours], "holdout": 0.25}},
+        "models": {"clip": entry | {"train": train | {"checkpoint": entry["train"]["checkpoint"]}}},
+    }
+    plan, errors = run_jobs(zoo)
+    assert not errors, [log.read_text()[-3000:] for log in Path("results/logs").rglob("*.log")]
+
+    (model,) = plan.models.values()
+    assert {row["caption"] for row in listed(model)} == {f"a photo of a {c}" for c in colours}
+    clip, _, transform = open_clip.create_model_and_transforms("local-dir:tiny")
+    (file,) = model.training.folder.rglob(entry["train"]["checkpoint"])
+    open_clip.load_checkpoint(clip.eval(), str(file))
+    texts = open_clip.get_tokenizer("local-dir:tiny")([f"a photo of a {c}" for c in colours])
+    tested = np.setdiff1d(range(96), [int(row["id"]) for row in listed(model)])
+    pixels = torch.stack([transform(Image.fromarray(image)) for image in images[tested]])
+    scores = clip.encode_image(pixels) @ clip.encode_text(texts, normalize=True).T
+    expected = 100 * (scores.argmax(1).numpy() == labels[tested]).mean()
+    assert accuracy(plan, model.name, "colours") == pytest.approx(expected)
+    assert expected > 60
