@@ -14,7 +14,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import pandas as pd
@@ -22,10 +21,15 @@ import pandas as pd
 ROOT = Path(__file__).parents[1]
 
 
+def cpu_seconds() -> float:
+    """Of finished child processes. Unlike the clock, it hardly depends on the machine's load."""
+    return os.times().children_user + os.times().children_system
+
+
 def run(source: Path, folder: Path) -> float:
     page = (ROOT / "docs" / "tables.md").read_text("utf-8")
     command = re.search(r"^effrob (fit results-imagenet\.csv.*?)\n```", page, re.S | re.M)[1]
-    start = time.perf_counter()
+    start = cpu_seconds()
     subprocess.run(
         [sys.executable, "-m", "effrob", *shlex.split(command.replace("\\\n", ""))],
         cwd=folder,
@@ -33,7 +37,7 @@ def run(source: Path, folder: Path) -> float:
         stdout=subprocess.DEVNULL,
         check=True,
     )
-    return time.perf_counter() - start
+    return cpu_seconds() - start
 
 
 def compare(then: Path, now: Path) -> None:
@@ -59,7 +63,7 @@ def main():
             folder.chmod(0o700)
         times = [(run(source, then), run(ROOT, now)) for _ in range(args.repeats)]
         before, after = map(min, zip(*times, strict=True))
-        print(f"{args.against}: {before:.1f} s. Now: {after:.1f} s, {after / before:.2f} times.")
+        print(f"{args.against}: {before:.1f} CPU s. Now: {after:.1f}, {after / before:.2f} times.")
         compare(then / "published", now / "published")
 
 

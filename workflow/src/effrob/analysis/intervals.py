@@ -53,7 +53,8 @@ def _draw_within_classes(scored: Scored, count: int, rng: np.random.Generator) -
     by_class = np.argsort(scored.labels, kind="stable")
     _, starts, sizes = np.unique(scored.labels[by_class], return_index=True, return_counts=True)
     draws = np.maximum(sizes - 1, 1)
-    start, size, share = (np.repeat(one, draws) for one in (starts, sizes, 1 / draws / len(sizes)))
+    start, size = np.repeat(starts, draws), np.repeat(sizes, draws)
+    share = np.repeat(1 / draws / len(sizes), draws)
     weights = np.empty((count, scored.n))
     for row in weights:
         row[:] = np.bincount(by_class[start + rng.integers(size)], 100 * share, scored.n)

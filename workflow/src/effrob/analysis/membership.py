@@ -24,7 +24,7 @@ def table_groups(
             stated.setdefault(model, set()).update([] if group is None else [group])
     default = UNGROUPED if UNGROUPED in set(spec.named_groups()) - set(evaluated) else UNMATCHED
     rules = [(pattern, rule.group) for rule in spec.group_rules for pattern in rule.match]
-    groups, blank, used = {}, [], set()
+    groups, blank, used = {}, [], set[str]()
     for model, named in sorted(stated.items()):
         name = composed(model).casefold()
         matched = [rule for rule in rules if fnmatchcase(name, rule[0].casefold())]
@@ -53,7 +53,7 @@ def assign_lineages(
     """Rules come first, then tables and the config, then a saved fit, then a table's guess."""
     rules = [(text, _pattern(text), rule) for rule in spec.family_rules for text in rule.match]
     known = {**saved, **{model: one for model, one in evaluated.items() if one.family}}
-    lineages, used, given = {}, set(), set()
+    lineages, used, given = {}, set[str](), set[str]()
     for model in sorted(models):
         cells = [table.lineages[model] for table in tables if model in table.lineages]
         guesses = [table.networks[model] for table in tables if model in table.networks]

@@ -55,7 +55,7 @@ class Scored:
     def accuracy(self) -> Floats:
         """Each model's, in percent."""
         if self.labels is None:
-            return 100 * self.correct / self.n
+            return np.asarray(100 * self.correct / self.n)
         return np.round(self.sums(100 * self.shares[None])[0], DECIMALS)
 
     @property
@@ -68,5 +68,5 @@ class Scored:
         sums = np.empty((len(weights), len(self.models)))
         for start in range(0, len(self.models), self.block):
             hits = np.unpackbits(self.hits[start : start + self.block], axis=1, count=self.n)
-            sums[:, start : start + self.block] = weights @ hits.astype(weights.dtype).T
+            sums[:, start : start + self.block] = np.dot(weights, hits.astype(weights.dtype).T)
         return sums

@@ -46,7 +46,7 @@ def group_lines(
 
 def _fit_average(spec: StudySpec, fits: pd.DataFrame) -> pd.DataFrame:
     measures = ["r2", "mae", "loo_mae", "logo_mae"]
-    means = fits.groupby("id", sort=False)[measures].agg(lambda values: values.mean(skipna=False))
+    means = fits.groupby("id", sort=False)[measures].mean(skipna=False)
     table = means.reset_index().assign(ood=AVERAGE)[["ood", "id", *measures]]
     return table if len(spec.ood) > 1 else table[:0]
 
@@ -75,7 +75,7 @@ def _rho_by_group(rows: pd.DataFrame) -> pd.DataFrame:
     marked = rows.assign(fit=fit).join(pd.DataFrame(counts, dtype=float))
     grouped = marked.groupby(["fit", "ood", "id", "group", "in_baseline"])
     rho = grouped["rho"].agg(n_models="size", rho_mean="mean", rho_std="std")
-    table = rho.join(grouped[list(counts)].sum()).reset_index()
+    table: pd.DataFrame = rho.join(grouped[list(counts)].sum()).reset_index()
     table.loc[table["ood"] == AVERAGE, list(counts)] = np.nan
     return table.drop(columns="fit")
 

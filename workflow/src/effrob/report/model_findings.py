@@ -82,7 +82,7 @@ class ModelFindings:
         """The last fit's rows, with each model's largest gain over a line and its fate."""
         *lines, final = (rows[rows["id"] == name] for name in self._phrases)
         gains = np.array(
-            [line["rho"].where(line["verdict"] == "gain", -np.inf) for line in lines]
+            [np.where(line["verdict"] == "gain", line["rho"], -np.inf) for line in lines]
             or [np.full(len(final), -np.inf)]
         )
         apparent, phrases = gains.max(axis=0), list(self._phrases.values())
