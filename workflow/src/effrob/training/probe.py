@@ -12,6 +12,8 @@ _TOLERANCE = 1e-5
 _SOFTMAX_CURVATURE = 0.03
 """Near the solution, against the start. It changes only the speed."""
 _ROWS = 32_768
+_LEAST_LOG = -50
+"""Smaller probabilities change nothing, and are slow once they are subnormal."""
 _NEVER = -1e30
 """The bias of a class with no image."""
 
@@ -29,22 +31,23 @@ def fit_probe(features: Tensor, labels: Tensor, n_classes: int, l2: float) -> di
     for rows in _chunks(n):
         features[rows] = features[rows] @ to_weights
     penalty = (l2 / n) * to_weights.T @ to_weights
-    solution = features.new_zeros(width + 1, len(present))
+    # A row for each class: with few classes, a CPU multiplies five times as fast this way round.
+    solution = features.new_zeros(len(present), width + 1)
 
     def loss_and_gradient() -> Tensor:
-        weights, bias = solution[:-1], solution[-1]
-        gradient = torch.cat([penalty @ weights, torch.zeros_like(solution[-1:])])
-        loss = (weights * gradient[:-1]).sum(dtype=torch.float64) / 2
+        weights, bias = solution[:, :-1], solution[:, -1:]
+        slope, bias_slope = weights @ penalty, torch.zeros_like(bias)
+        loss = (weights * slope).sum(dtype=torch.float64) / 2
         for rows in _chunks(n):
             # In fp32, a probability near 1 hides the small gains that the line search needs.
-            logs = torch.addmm(bias, features[rows], weights).log_softmax(1, dtype=torch.float64)
-            own = torch.arange(len(logs), device=logs.device), targets[rows]
-            loss -= logs[own].sum() / n
-            errors = logs.exp_()
-            errors[own] -= 1
-            gradient[:-1].addmm_(features[rows].T, errors.float(), alpha=1 / n)
-            gradient[-1] += errors.sum(dim=0) / n
-        solution.grad = gradient
+            logs = torch.addmm(bias, weights, features[rows].T).log_softmax(0, dtype=torch.float64)
+            own = targets[None, rows]
+            own_logs = logs.gather(0, own)
+            loss -= own_logs.sum() / n
+            errors = logs.clamp_(min=_LEAST_LOG).exp_().scatter_(0, own, own_logs.expm1())
+            slope.addmm_(errors.float(), features[rows], alpha=1 / n)
+            bias_slope += errors.sum(dim=1, keepdim=True) / n
+        solution.grad = torch.cat([slope, bias_slope], dim=1)
         return loss
 
     solver = torch.optim.LBFGS(
@@ -58,9 +61,9 @@ def fit_probe(features: Tensor, labels: Tensor, n_classes: int, l2: float) -> di
     solver.step(loss_and_gradient)
     if not solution.isfinite().all() or loss_and_gradient().isnan() or _is_far(solution):
         raise EffrobError("The probe did not converge. Raise `l2` in `train`.")
-    weights = to_weights @ solution[:-1]
+    weights = solution[:, :-1] @ to_weights.T
     weight, bias = features.new_zeros(n_classes, width), features.new_full((n_classes,), _NEVER)
-    weight[present], bias[present] = weights.T, solution[-1] - centre @ weights
+    weight[present], bias[present] = weights, solution[:, -1] - weights @ centre
     return {"weight": weight.cpu(), "bias": bias.cpu()}
 
 

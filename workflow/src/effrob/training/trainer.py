@@ -23,6 +23,7 @@ from effrob.training.probe import fit_probe
 
 State = dict[str, torch.Tensor]
 _ROWS_AT_ONCE = 16_384
+_PRODUCTS_WORTH_THREADS = 2e8
 
 
 def rehearse(model: Model) -> None:
@@ -83,9 +84,10 @@ class Trainer:
             for rows in torch.from_numpy(drawn.rows).split(_ROWS_AT_ONCE):
                 inputs[start : start + len(rows)] = torch.from_numpy(features.rows[rows.numpy()])
                 start += len(rows)
-        state = fit_probe(
-            inputs, targets.to(self._device), len(model.classes or ()), training.recipe.l2
-        )
+        n_classes = len(model.classes or ())
+        if inputs.numel() * n_classes < _PRODUCTS_WORTH_THREADS:
+            torch.set_num_threads(1)  # on a busy machine, they would wait for each other for long
+        state = fit_probe(inputs, targets.to(self._device), n_classes, training.recipe.l2)
         return state, Trained(preprocessing=extractor.preprocessing, backbone=extractor.weights)
 
     def _network(
