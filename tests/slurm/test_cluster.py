@@ -8,6 +8,7 @@ import pytest
 
 from support.cluster import running_cluster, wait_for, why_unavailable
 from support.project import tiny_study
+from support.training import LINEAR, QUICK
 
 SUBMIT = (
     *("run", "--workflow-profile", "slurm", "--latency-wait", 5),
@@ -73,6 +74,21 @@ def test_a_study_gives_the_local_tables_and_only_inference_asks_for_a_gpu(local,
     others = [job for job in project.submitted() if job not in inference]
     assert len(others) >= 2
     assert {(job["gpus"], job["partition"]) for job in others} == {("N/A", "cpus")}
+
+
+def test_a_zoo_trains_on_a_gpu_of_its_own_choice(project):
+    project.add_testset("source", seed=3, noise=2.5)
+    project.config["trainsets"] = {"source": project.config["testsets"].pop("source")}
+    train = QUICK | {"sets": ["source"], "seeds": 2, "resources": {"gpu_model": "v100"}}
+    project.config["models"]["zoo"] = LINEAR | {"train": train}
+    project.config["inference"]["pack"] = 4
+    del project.config["studies"]
+    project.effrob(*SUBMIT)
+    (job,) = project.submitted("train")
+    assert (job["gpus"], job["partition"], job["minutes"]) == ("gres:gpu:v100:1", "gpus", "20:00")
+    trained = project.table("accuracy.csv").query("group == 'source' and testset == 'clean'")
+    assert len(trained) == 2
+    assert trained.accuracy.min() > 60
 
 
 def test_a_cancelled_job_is_retried_with_more_memory_and_time(cluster, local, project):
