@@ -88,7 +88,7 @@ def test_a_zoo_trains_on_a_gpu_of_its_own_choice(project):
     assert (job["gpus"], job["partition"], job["minutes"]) == ("gres:gpu:v100:1", "gpus", "20:00")
     trained = project.table("accuracy.csv").query("group == 'source' and testset == 'clean'")
     assert len(trained) == 2
-    assert trained.accuracy.min() > 60
+    assert trained.top1.min() > 60
 
 
 def test_a_cancelled_job_is_retried_with_more_memory_and_time(cluster, local, project):
