@@ -55,8 +55,8 @@ class Scored:
     def accuracy(self) -> Floats:
         """Each model's, in percent."""
         if self.labels is None:
-            return np.asarray(100 * self.correct / self.n)
-        return np.round(self.sums(100 * self.shares[None])[0], DECIMALS)
+            return 100 * self.correct / self.n
+        return np.round(self.sums(100 * self.shares[None]).ravel(), DECIMALS)
 
     @property
     def block(self) -> int:
