@@ -42,7 +42,7 @@ _SCALARS = ("logit_scale", "logit_bias")
 class ImageTower(torch.nn.Module):
     def __init__(self, clip: Any) -> None:
         super().__init__()
-        self.clip = without(clip, _TEXT_PARTS)
+        self.clip: Any = without(clip, _TEXT_PARTS)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         features: torch.Tensor = self.clip.encode_image(images, normalize=False)

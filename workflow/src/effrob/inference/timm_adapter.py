@@ -30,7 +30,8 @@ def classifier(model: Model, download: Download, cache: Path) -> Supervised:
         raise EffrobError(f"`classes` lists {len(outputs):,}, unlike `num_classes`. Remove that.")
 
     def trained(checkpoint: Checkpoint) -> torch.nn.Module:
-        load_fully(network := builder.new(), checkpoint.state_for(network), checkpoint.path)
+        network: torch.nn.Module = builder.new()
+        load_fully(network, checkpoint.state_for(network), checkpoint.path)
         return network
 
     network, weights = load_weights(

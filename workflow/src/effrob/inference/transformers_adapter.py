@@ -113,7 +113,8 @@ class _Builder:
                 "code that comes with a model is never run. Upgrade it, or use a `factory`."
             )
         with _reading(f"The config of {spec.identifier}"):
-            self.config = transformers.CONFIG_MAPPING[saved["model_type"]].from_dict(_inert(saved))
+            kind = transformers.CONFIG_MAPPING[saved["model_type"]]
+            self.config: Any = kind.from_dict(_inert(saved))
         self._class = self._model_class()
         self._card, self._flips = _processor_card(folder, self.config, spec)
         self.inputs = preprocessing(self._card, spec)

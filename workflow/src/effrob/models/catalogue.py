@@ -84,14 +84,8 @@ class Catalogues:
     def _entries(self, library: str) -> Any:
         path = catalogue_path(self.folder, library)
         if (entries := read_record(path)) is None:
-            command = [
-                sys.executable,
-                "-P",
-                "-m",
-                "effrob.inference.write_catalogue",
-                library,
-                path,
-            ]
+            module = "effrob.inference.write_catalogue"
+            command = [sys.executable, "-P", "-m", module, library, str(path)]
             subprocess.run(command, check=True, capture_output=True, text=True)
             entries = read_record(path)
         return entries

@@ -16,8 +16,10 @@ from effrob.spec.models import ModelSpec
 from effrob.spec.yamlfile import parse_value
 
 FORMAT = 1
-_OPTIONS_KEYS = ("datamodule_hyper_parameters", "hyper_parameters", "hparams", "cfg", "config")
-_OPTIONS_KEYS += ("opt", "args")  # a later one wins
+_OPTIONS_KEYS = (  # a later one wins
+    *("datamodule_hyper_parameters", "hyper_parameters", "hparams"),
+    *("cfg", "config", "opt", "args"),
+)
 _LONGEST_VALUE = 500
 
 

@@ -80,8 +80,9 @@ def factory_file(factory: str) -> Path:
     top, *parts = module.split(".")
     found = None
     if top.isidentifier():
-        PathFinder.invalidate_caches()
-        found = PathFinder.find_spec(top, [str(Path.cwd())])
+        if (found := PathFinder.find_spec(top, [str(Path.cwd())])) is None:
+            PathFinder.invalidate_caches()  # which costs a listing of the folder
+            found = PathFinder.find_spec(top, [str(Path.cwd())])
         if found is None or found.origin is None:
             found = importlib.util.find_spec(top) or found
     for part in parts:

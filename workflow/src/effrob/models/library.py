@@ -62,7 +62,10 @@ class Library:
         return {}
 
     def parts(self, spec: ModelSpec) -> dict[str, Path]:
-        """By their role, the local files that decide all its scores, but for checkpoints."""
+        """By their role, the local files that decide all its scores, but for checkpoints.
+
+        Entries share the answer if they agree in name, `args` and `uses_published_weights`.
+        """
         return {}
 
     def side_files(self, spec: ModelSpec) -> list[Path]:

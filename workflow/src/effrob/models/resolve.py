@@ -84,6 +84,7 @@ class _Resolver:
         self.facts = CheckpointFacts(catalogues.folder)
         self.epochs: dict[str, float | None] = {}
         self._memo = memo
+        self._own_parts: dict[str, dict[str, Path]] = {}
         self._spaces: dict[str, tuple[ClassSpace, str]] = {}
         self._templates: dict[str, tuple[str, ...]] = {}
 
@@ -101,7 +102,7 @@ class _Resolver:
             facts = self.facts.of(path, self._file_digest(path))
         self.epochs[name] = facts.epoch
         spec, assumptions = as_trained(spec, card, facts, self.catalogues.get)
-        parts = library.parts(spec) | _checkpoints(spec)
+        parts = self._parts(spec) | _checkpoints(spec)
         files = {str(path): self._file_digest(path) for path in parts.values()}
         content = {part: files[str(path)] for part, path in parts.items()}
         files |= {str(path): self._file_digest(path) for path in library.side_files(spec)}
@@ -122,6 +123,12 @@ class _Resolver:
             files=files,
             assumptions=assumptions,
         )
+
+    def _parts(self, spec: ModelSpec) -> dict[str, Path]:
+        key = repr((spec.full_name, spec.args, spec.uses_published_weights))
+        if key not in self._own_parts:
+            self._own_parts[key] = library_of(spec).parts(spec)
+        return self._own_parts[key]
 
     def _file_digest(self, path: Path) -> str:
         if path.is_dir():

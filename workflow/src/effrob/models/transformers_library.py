@@ -14,6 +14,7 @@ from effrob.spec.errors import EffrobError
 from effrob.spec.models import Model, ModelSpec, Origin
 
 if TYPE_CHECKING:
+    from effrob.models.catalogue import Catalogues
     from effrob.models.hub import Hub
 
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
@@ -50,12 +51,16 @@ class Transformers(Library):
         if importlib.util.find_spec("transformers") is None:
             raise EffrobError("This model needs transformers: pip install 'effrob[transformers]'.")
 
+    def card(self, spec: ModelSpec, catalogues: "Catalogues") -> None:
+        """The preprocessing is known only to the library's processor."""
+        if (folder := spec.folder) and folder.is_file():
+            raise EffrobError(f"{folder} is a file. Name the folder that `save_pretrained` wrote.")
+        if folder:
+            check_config(spec, self.layout.read_config(folder))
+
     def parts(self, spec: ModelSpec) -> dict[str, Path]:
         if (folder := spec.folder) is None:
             return {}
-        if folder.is_file():
-            raise EffrobError(f"{folder} is a file. Name the folder that `save_pretrained` wrote.")
-        check_config(spec, self.layout.read_config(folder))
         files = [
             path for form in (self.layout.config, *_SUPPORT_FILES) for path in folder.glob(form)
         ]
