@@ -136,26 +136,41 @@ def test_the_saved_class_of_two_is_built(project):
     assert_as_the_library(project.load(save(network)), network)
 
 
-@pytest.mark.parametrize("kind", ["CLIP", "Siglip"])
-def test_zero_shot_scores_are_the_librarys(project, kind):
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "photo", "of", ".", *COLOURS]
-    tokenizer = hf.BertTokenizer(vocab={word: i for i, word in enumerate(words)})
-    text = SMALL | {"vocab_size": len(words), "max_position_embeddings": 12}
-    text |= {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+def clip_tokenizer():
+    letters = [letter + end for letter in "abcdefghijklmnopqrstuvwxyz." for end in ("", "</w>")]
+    words = [*letters, "<|startoftext|>", "<|endoftext|>"]
+    return hf.CLIPTokenizer(vocab={word: i for i, word in enumerate(words)}, merges=[])
+
+
+def siglip_tokenizer():
+    from sentencepiece import SentencePieceTrainer
+
+    texts = iter(["a photo of", *COLOURS])
+    SentencePieceTrainer.train(sentence_iterator=texts, model_prefix="words", model_type="char")
+    return hf.SiglipTokenizer("words.model", model_input_names=["input_ids"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"), [("CLIP", clip_tokenizer), ("Siglip", siglip_tokenizer)]
+)
+def test_zero_shot_scores_are_the_librarys(project, kind, words):
+    tokenizer = words()
+    text = SMALL | {"vocab_size": len(tokenizer), "max_position_embeddings": 24}
+    text |= {f"{k}_token_id": getattr(tokenizer, f"{k}_token_id") for k in ("pad", "bos", "eos")}
     config = getattr(hf, f"{kind}Config")(text_config=text, vision_config=VISION)
     clip = getattr(hf, f"{kind}Model")(config).eval()
-    processor = getattr(hf, f"{kind}ImageProcessorPil")(
-        size={"height": 32, "width": 32}, crop_size=32
-    )
-    entry, testset = save(clip, processor), classes_only()
+    size = {"shortest_edge": 32} if kind == "CLIP" else {"height": 32, "width": 32}
+    images = getattr(hf, f"{kind}ImageProcessorPil")(size=size, crop_size=32)
+    entry, testset = save(clip, images), classes_only()
     with pytest.raises(EffrobError, match="lacks the tokenizer"):
         project.load(entry)
-    tokenizer.save_pretrained("saved")
-    pixels, total = processor(IMAGES, return_tensors="pt").pixel_values, 0
+    Path("saved/preprocessor_config.json").unlink()
+    save(clip, processor := getattr(hf, f"{kind}Processor")(images, tokenizer))
+    total = 0
     for template in testset.prompts:
         texts = [template.format(name) for name in COLOURS]
-        tokens = tokenizer(texts, padding="max_length", max_length=12, return_tensors="pt")
-        theirs = clip(tokens.input_ids, pixels, tokens.attention_mask)
+        inputs = processor(IMAGES, texts, padding="max_length", max_length=24, return_tensors="pt")
+        theirs, pixels = clip(**inputs), inputs.pixel_values
         total = total + theirs.text_embeds
     loaded = project.load(entry)
     ours = normalize(loaded.network(our_inputs(loaded))) @ loaded.head(testset, CPU).text_features
