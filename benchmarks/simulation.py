@@ -79,8 +79,7 @@ def observe(truth, difficulty, n_fitted):
 def judge(comparison, y):
     x, fitted = comparison.scaled[:, :-1], comparison.in_baseline
     fit = least_squares(SPEC.id, comparison.scale, x[fitted], y[fitted])
-    adjusted = verdicts.holm(verdicts.p_values(fit, x, y, fitted))
-    return verdicts.verdicts(adjusted, y - fit.predict_scaled(x))
+    return verdicts.of_models(fit, x, y, fitted, comparison.models)[1]
 
 
 def main():

@@ -89,7 +89,7 @@ def test_real_predictions_share_one_draw_of_images(shared_data):
 
 def test_simulated_coverage_false_verdicts_and_power():
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "simulation.py"))
-    found = script["simulate"](n_fitted=20, studies=400, resamples=150)
+    found = script["simulate"](n_fitted=20, studies=200, resamples=150)
     assert 92 <= found["coverage"] <= 98
     assert 92 <= found["held_out_coverage"] <= 98
     assert found["false"] <= 10

@@ -12,7 +12,6 @@ from effrob.analysis.comparison import Comparison
 from effrob.analysis.intervals import Bootstrap, clopper_pearson
 from effrob.analysis.readings import ClassMatch
 from effrob.analysis.scales import Floats
-from effrob.analysis.trials import trials_of
 from effrob.spec.studies import Metric
 
 
@@ -63,14 +62,7 @@ def robustness_rows(
     accuracy, fitted = comparison.top1[:, -1], comparison.in_baseline
     predicted = fit.scale.inverse(fit.predict_scaled(x))
     low, high = bootstrap.rho_interval(columns)
-    p = verdicts.holm(verdicts.p_values(fit, x, y, fitted))
-    extrapolated = verdicts.extrapolated(fit, x, fitted)
-    held, reasons = verdicts.surviving(
-        verdicts.verdicts(p, y - fit.predict_scaled(x)),
-        extrapolated,
-        trials_of(fit, x, y, fitted, comparison.models),
-        lambda trial: verdicts.verdicts_in(trial, fit, x, y, fitted),
-    )
+    p, held, reasons = verdicts.of_models(fit, x, y, fitted, comparison.models)
     return pd.DataFrame(
         {
             "ood": comparison.ood,
@@ -85,7 +77,7 @@ def robustness_rows(
             "rho_high": high,
             "p_value": p,
             "verdict": held,
-            "extrapolated": extrapolated,
+            "extrapolated": verdicts.extrapolated(fit, x, fitted),
             "id_classes": [
                 max((row[column].classes for column in columns), key=get_args(ClassMatch).index)
                 for row in comparison.readings

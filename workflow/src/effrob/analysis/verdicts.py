@@ -15,7 +15,7 @@ from effrob.analysis.baseline import (
     least_squares,
 )
 from effrob.analysis.scales import Floats
-from effrob.analysis.trials import Trial
+from effrob.analysis.trials import Trial, trials_of
 
 GAPS = ("gain", "loss")
 Verdicts = NDArray[np.str_]
@@ -45,7 +45,20 @@ def verdicts(adjusted_p: Floats, residuals: Floats) -> Verdicts:
     return np.where(adjusted_p < ALPHA, np.where(residuals > 0, "gain", "loss"), "none")
 
 
-def verdicts_in(
+def of_models(
+    fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_], models: Sequence[str]
+) -> tuple[Floats, Verdicts, list[str]]:
+    """Each model's adjusted p-value, its verdict, and why that was withdrawn if it was."""
+    p = holm(p_values(fit, x, y, fitted))
+    return p, *surviving(
+        verdicts(p, y - fit.predict_scaled(x)),
+        extrapolated(fit, x, fitted),
+        trials_of(fit, x, y, fitted, models),
+        lambda trial: _verdicts_in(trial, fit, x, y, fitted),
+    )
+
+
+def _verdicts_in(
     trial: Trial, fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_]
 ) -> Verdicts:
     """Every model's verdict from the fit that the trial makes. None, if it makes no fit."""
