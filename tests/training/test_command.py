@@ -29,6 +29,16 @@ weights = (np.stack(means).transpose(0, 3, 1, 2).reshape(4, -1) - 128).astype("f
 for name in sys.argv[5:]:
     save_file({"1.weight": weights}, output / name)
 """
+ORPHAN = """
+import os, time
+is_first = not os.path.exists("turns")
+print("start", end=" ", file=open("turns", "a"), flush=True)
+if is_first:
+    os.kill(os.getppid(), 9)
+    time.sleep(1.5)
+    print("end", end=" ", file=open("turns", "a"), flush=True)
+    raise SystemExit
+"""
 SHELL_TEXT = "$(touch pwned); `touch pwned` > pwned"
 
 
@@ -58,6 +68,14 @@ def test_a_command_gets_arguments_and_one_without_a_checkpoint_fails_alone(zoo):
     assert (plan.to_train, errors) == ((), [])
     Path("trainer.py").write_text(TRAINER + "# edited")
     assert len(planned(zoo).to_train) == 2
+
+
+def test_a_trainer_that_outlives_its_job_is_waited_for(zoo):
+    Path("trainer.py").write_text(ORPHAN + TRAINER)
+    zoo.config["models"] = {"one": command("last.safetensors")}
+    assert "1 of 1 models failed" in run_jobs(zoo)[1][0]
+    assert not run_jobs(zoo)[1]
+    assert Path("turns").read_text() == "start end start "
 
 
 def test_open_clips_trainer_as_the_manual_calls_it(zoo):

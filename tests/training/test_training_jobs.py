@@ -17,7 +17,7 @@ from effrob.spec import paths
 from effrob.spec.config import load_config
 from effrob.spec.errors import Problems
 from effrob.store.shards import read_shard
-from support.models import seed_catalogues, timm_checkpoint
+from support.models import clip_folder, seed_catalogues, timm_checkpoint
 from support.project import CLASSES
 from support.training import LINEAR, QUICK, accuracy, listed, planned, run_jobs
 
@@ -144,6 +144,29 @@ def test_probes_share_a_pass_and_a_new_seed_runs_no_backbone(zoo, monkeypatch):
     assert set(paths.TRAINED.iterdir()) == {m.training.folder for m in plan.models.values()}
     assert len(list(paths.FEATURES.iterdir())) == 5
     assert not planned(zoo).train_packs
+
+
+@pytest.mark.parametrize("library", ["open_clip", "transformers"])
+def test_the_other_libraries_networks_are_trained_and_read_back(zoo, library):
+    if library == "open_clip":
+        entry = clip_folder(Path("start"))
+    else:
+        hf = pytest.importorskip("transformers")
+        sizes = {"hidden_size": 16, "intermediate_size": 16, "image_size": 16, "patch_size": 8}
+        config = hf.ViTConfig(num_hidden_layers=1, num_attention_heads=2, **sizes)
+        hf.ViTForImageClassification(config).save_pretrained("start")
+        hf.ViTImageProcessorPil(size=16).save_pretrained("start")
+        entry = {"transformers": "start"}
+    zoo.add_testset("clear", seed=5, noise=0.3)
+    zoo.config["trainsets"] = {"clear": zoo.config.pop("testsets")["clear"] | {"holdout": 0.3}}
+    tuning = QUICK | {"method": "finetune", "learning_rate": 0.003}
+    zoo.config["models"] = {
+        name: entry | {"train": train | {"sets": ["clear"]}}
+        for name, train in {"probe": {"method": "probe", "l2": 0.01}, "tuned": tuning}.items()
+    }
+    plan, errors = run_jobs(zoo)
+    assert not errors
+    assert [accuracy(plan, name, "clear") > 85 for name in plan.models] == [True, True]
 
 
 @pytest.mark.parametrize("method", ["scratch", "finetune"])

@@ -14,6 +14,7 @@ from effrob.spec.models import Model
 from effrob.spec.plan import Plan
 from effrob.spec.training import Training
 from effrob.store import trained
+from effrob.store.journal import PairJournal
 from effrob.training.command import run_command
 from effrob.training.lists import Drawn, Sampler, write_list
 
@@ -59,11 +60,14 @@ class _Job:
         if (training.folder / trained.RECORD).exists():
             shutil.rmtree(training.folder)  # a trainer must not resume from what is damaged
         draws = self._list(model, training)
-        print(f"{model.name}: {', '.join(f'{len(d.rows):,} images of {d.name}' for d in draws)}")
+        sizes = ", ".join(f"{len(drawn.rows):,} images of {drawn.name}" for drawn in draws)
+        print(f"{model.name}: {sizes}", flush=True)
         if training.recipe.command:
             result = run_command(training, draws, model.classes or (), self._threads)
         else:
-            print(f"Device: {self._trainer.device_name}")
+            print(f"Device: {self._trainer.device_name}", flush=True)
+            pair = next(pair for pair in self._plan.pairs if pair.model == model.name)
+            PairJournal(self._plan, pair, self._trainer.device_name).add(0)  # for the display
             result = self._trainer.train(model, draws)
         trained.write_trained(training, result)
         (training.folder / trained.RESUME).unlink(missing_ok=True)

@@ -1,11 +1,13 @@
 """The user's own trainer, run with no shell."""
 
+import fcntl
 import shlex
 import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -41,11 +43,17 @@ def run_command(
             raise EffrobError(f"{name} changed after this run was planned. Run again.")
     names = _class_folders(outputs)
     write_text(folder / "class_map.txt", "".join(f"{name}\n" for name in names))
-    if any("{images}" in word for word in words):
-        _link_images(folder / "images", draws, names)
-    (folder / OUTPUT).mkdir(exist_ok=True)
-    _run([PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])), word) for word in words])
-    shutil.rmtree(folder / "images", ignore_errors=True)
+    with (folder / ".trainer").open("a") as lock:
+        # A trainer outlives a job that is killed. It holds this, and the next one waits for it.
+        with suppress(OSError):  # Lustre can be mounted without locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        if any("{images}" in word for word in words):
+            _link_images(folder / "images", draws, names)
+        (folder / OUTPUT).mkdir(exist_ok=True)
+        filled = [PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])), word) for word in words]
+        _run(filled, lock.fileno())
+        shutil.rmtree(folder / "images", ignore_errors=True)
+        (folder / ".trainer").unlink(missing_ok=True)
     written = [file for file in sorted((folder / OUTPUT).rglob("*")) if _is_weights(file, recipe)]
     if not written:
         raise EffrobError(
@@ -60,10 +68,12 @@ def require_program(program: str) -> None:
         raise EffrobError(f"train.command: there is no program {program!r} that can be run here.")
 
 
-def _run(arguments: list[str]) -> None:
+def _run(arguments: list[str], lock: int) -> None:
     print(shlex.join(arguments), flush=True)
     try:
-        status = subprocess.run(arguments, stdin=subprocess.DEVNULL, check=False).returncode
+        status = subprocess.run(
+            arguments, stdin=subprocess.DEVNULL, pass_fds=[lock], check=False
+        ).returncode
     except OSError as error:
         raise EffrobError(
             f"Cannot start {arguments[0]!r}: {error.strerror}. Check `command` in `train`."
