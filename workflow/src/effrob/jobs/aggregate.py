@@ -25,6 +25,7 @@ from effrob.report.answer import summary
 from effrob.report.index_page import write_index
 from effrob.spec import paths
 from effrob.spec.files import atomic, write_text
+from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan
 from effrob.spec.provenance import StudyProvenance
 from effrob.spec.sheets import write_csv
@@ -106,7 +107,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
             for ood, c in common.items()
         },
         notes=[*notes, *leaks, *doubtful_groups(study.spec, groups), *on_pairs],
-        weights={model: score.provenance.weights.digest for (model, _), score in scores.items()},
+        weights={name: _weights(plan.models[name], score) for (name, _), score in scores.items()},
         lineages=lineages_of(plan.models[model] for model in study.models),
     )
     out = paths.study_folder(name, root)
@@ -147,3 +148,8 @@ def _counted(testset: TestSet) -> TestSet:
         return testset
     counts = np.bincount(_labels(testset), minlength=len(testset.classes))
     return testset.model_copy(update={"counts": tuple(counts.tolist())})
+
+
+def _weights(model: Model, score: Score) -> str:
+    """A probe's seeds on all the data give one result. They are a family, and no mistake."""
+    return f"{score.provenance.weights.digest} {model.training and model.training.seed}"
