@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --constraint envs/pins.txt --editable
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test lint schema
+.PHONY: run test quick lint schema
 
 run: .venv/.demo
 	@$(BIN)/effrob demo
 
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+quick: .venv/.dev
+	$(PYTEST) -m 'not slow'
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """The package away from its checkout."""
 
+import math
 import subprocess
 import sys
 import zipfile
@@ -7,7 +8,7 @@ import zipfile
 import pandas as pd
 
 from effrob.spec import bundle
-from support.project import Project, jobs_in
+from support.project import Project
 
 
 def test_the_demo_runs_from_a_wheel_in_a_folder_with_a_space(tmp_path):
@@ -18,14 +19,19 @@ def test_the_demo_runs_from_a_wheel_in_a_folder_with_a_space(tmp_path):
     project.env = {"PYTHONPATH": str(site)}
 
     output = project.effrob("demo", "my study")
-    assert str(site / "effrob/bundle/workflow") in output
+    assert sum(math.ceil(len(line) / 100) for line in output.splitlines()) <= 35  # one screen
+    log = (project.folder / "my study/results/logs/run.log").read_text()
+    assert str(site / "effrob/bundle/workflow") in log
     assert output.rstrip().endswith("report.html")
     study = next((project.folder / "my study/results/studies").iterdir())
     fits = pd.read_csv(study / "fits.csv")
     assert list(fits.id) == ["mnist", "optdigits", "mnist+optdigits"]
     assert fits.n_models.min() >= 18
     assert not pd.read_csv(study / "robustness.csv").in_baseline.all()
-    assert not jobs_in(project.effrob("demo", "my study"))
+    contrasts = pd.read_csv(study / "contrasts.csv")
+    assert {"gain", "loss"} & set(contrasts.query("id != 'mnist+optdigits'").verdict)
+    assert (study / "summary.txt").read_text() in output
+    assert "Nothing to be done" in project.effrob("demo", "my study")
 
     for starter in bundle.STARTERS.glob("*.yaml"):
         project.effrob("init", starter.stem, "--study", starter.stem)
