@@ -71,6 +71,7 @@ def write_project(models: int, rows: int) -> Plan:
         "testsets": {name: {"path": f"{name}.npz", "classes": "imagenet-1k"} for name in TESTSETS},
         "models": entries,
         "studies": {"large": study},
+        "inference": {"pack": 1},  # a job per pair, as on a cluster and in the bare Snakefile
     }
     Path("config/config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     return make_plan(load_config())
