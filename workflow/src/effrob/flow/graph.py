@@ -73,7 +73,7 @@ class Flow:
         is_module = not workflow.modifier.is_main_snakefile()
         files = list(map(Path, workflow.configfiles))
         config = from_snakemake(self.config, files, is_module, problems)
-        plan = make_plan(config, problems, launcher.current and launcher.current.machine)
+        plan = make_plan(config, problems, launcher.current.machine if launcher.current else None)
         if launcher.current:
             launcher.current.planned(workflow, plan)
         return plan
