@@ -17,7 +17,7 @@ class Scorer:
         if self._text is None:
             return values
         # Not F.normalize: features of length zero must end as NaN, not as a tie of all classes.
-        return (values / values.norm(dim=1, keepdim=True)) @ self._text
+        return values.div(values.norm(dim=1, keepdim=True)) @ self._text
 
     def _checked(self, outputs: object, n_images: int) -> torch.Tensor:
         if not isinstance(outputs, torch.Tensor):

@@ -149,8 +149,7 @@ class TrainSpec(Frozen):
         for mixture in self.mixtures:
             _check_mixture(mixture, self.sets)
         seeds = self.seeds if isinstance(self.seeds, list) else []
-        lists = {"sets": self.sets, "fractions": self.fractions, "seeds": seeds}
-        for key, values in lists.items():
+        for key, values in ("sets", self.sets), ("fractions", self.fractions), ("seeds", seeds):
             if len(set(values)) < len(values):
                 raise ValueError(f"`{key}` has a value twice. Remove one.")
         return self

@@ -38,7 +38,7 @@ class Rankings:
         self._merge = None if outputs_of_class is None else ClassScores(outputs_of_class)
         self.missing_classes = tuple(c for c, own in enumerate(outputs_of_class or ()) if not own)
         folder.mkdir(parents=True, exist_ok=True)
-        self._file = tempfile.SpooledTemporaryFile(_SPILL_BYTES, dir=folder)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(_SPILL_BYTES, dir=str(folder))  # noqa: SIM115
         self._size = 0
 
     def add(self, rows: ArrayLike, outputs: Reals) -> None:
@@ -89,7 +89,7 @@ def rank(scores: Reals, labels: Integers) -> tuple[Integers, Integers]:
     order[:, 0] = labels
     order[wrong] = _falling(scores[wrong])
     lengths = (order == labels[:, None]).argmax(axis=1) + 1
-    return order[np.arange(order.shape[1]) < lengths[:, None]], lengths.astype(np.int32)
+    return order[np.arange(scores.shape[1]) < lengths[:, None]], lengths.astype(np.int32)
 
 
 def _falling(scores: Reals) -> NDArray[np.int64]:

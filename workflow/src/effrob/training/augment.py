@@ -55,4 +55,4 @@ def _recolor(images: Tensor) -> Tensor:
     brightness, contrast, saturation = 1 + factors * MOST_COLOR
     images = images.mean(dim=1, keepdim=True).lerp(images, saturation)
     images = images.mean(dim=(1, 2, 3), keepdim=True).lerp(images, contrast)
-    return (images * brightness).clamp_(0, 1)
+    return images.mul(brightness).clamp_(0, 1)

@@ -26,10 +26,11 @@ _ROWS_AT_ONCE = 4096
 
 def load_trained(model: Model) -> Classifier:
     """A whole network: any but a probe."""
-    assert model.training
-    trained, file = finished(model.training)
+    training = model.training
+    assert training
+    trained, file = finished(training)
     weights = _weights(model, trained, file)
-    if model.training.recipe.command:
+    if training.recipe.command:
         spec = model.spec.model_copy(update={"checkpoint": file})
         files = model.files | {str(file): weights.digest}
         model = model.model_copy(update={"spec": spec, "files": files})
@@ -39,7 +40,7 @@ def load_trained(model: Model) -> Classifier:
     if backbone.preprocessing != trained.preprocessing:
         raise EffrobError(
             f"The library's preprocessing for {model.spec.identifier} has changed since this model "
-            f"was trained. Go back to that version, or delete {model.training.folder}."
+            f"was trained. Go back to that version, or delete {training.folder}."
         )
     network = backbone.with_head(len(outputs))
     load_fully(network, read_checkpoint(file).state_for(network), file)
