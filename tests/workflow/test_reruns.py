@@ -153,6 +153,14 @@ def test_outputs_from_a_clock_that_runs_ahead_or_deleted_ones_are_made_again(pro
     assert jobs_in(project.run("-n")).keys() == {"list_inputs", "tables", "all"}
 
 
+def test_shards_from_a_clock_that_runs_ahead_are_used(project):
+    for shard in project.folder.glob("results/shards/m0/*"):
+        os.utime(shard, (4e9, 4e9))
+    project.config["models"]["m0"]["group"] = "other"
+    assert jobs_in(project.run("tables")).keys() == {"list_inputs", "tables"}
+    assert "other" in set(project.table("accuracy.csv").group)
+
+
 def test_a_shard_that_is_replaced_outdates_the_tables(project, pending, outdated):
     shard = next(project.folder.glob("results/shards/m0/clean.*"))
     pq.write_table(pq.read_table(shard), shard)

@@ -150,16 +150,18 @@ class Flow:
 
     def _inputs(self, files: list[Any]) -> list[str]:
         """Their names say what they hold, so their times mean nothing."""
-        if self._is_planner and not self._is_set_up:
+        if not self._is_set_up:
             self._set_up()
         return list(map(ancient, dict.fromkeys(map(str, files))))
 
     def _set_up(self) -> None:
         """Runs as Snakemake starts to build its graph."""
         self._is_set_up = True
-        workarounds.force(self._workflow, steps.unfit_files(self.plan))
-        plan = self.plan.model_copy(update={"is_forced": self._is_forced})
-        hooks.attach(self._workflow, plan, self._rules_folder)
+        workarounds.ignore_times(self._workflow, self._rules_folder)
+        if self._is_planner:
+            workarounds.force(self._workflow, steps.unfit_files(self.plan))
+            plan = self.plan.model_copy(update={"is_forced": self._is_forced})
+            hooks.attach(self._workflow, plan, self._rules_folder)
 
     @cached_property
     def _is_forced(self) -> bool:

@@ -15,6 +15,21 @@ def force(workflow: Any, files: Collection[str]) -> None:
     workflow.dag.forcefiles.update(files)
 
 
+def ignore_times(workflow: Any, rules_folder: str) -> None:
+    """`ancient` in full, for the rules of one folder.
+
+    Snakemake fails a job whose input is dated in the future, as a shard unzipped from another
+    time zone can be.
+    """
+    check = workflow.dag.check_output_mtime
+
+    async def check_others(job: Any, outputs: Any) -> None:
+        if not str(job.rule.snakefile).startswith(rules_folder):
+            await check(job, outputs)
+
+    workflow.dag.check_output_mtime = check_others
+
+
 def join_hooks(workflow: Any, hooks: dict[str, Callable[[], None]]) -> None:
     """Run ours before the user's. Call it after parsing, while which a module's are ignored."""
     for name, ours in hooks.items():
