@@ -1,3 +1,4 @@
+from collections import defaultdict
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +16,13 @@ from support.shards import FINGERPRINT, made_up_testset, provenance, shard_from_
 N = 60
 
 
+def plan_of(testsets, trained_on=None):
+    models = defaultdict(lambda: SimpleNamespace(training=None))
+    for model, name in (trained_on or {}).items():
+        models[model].training = SimpleNamespace(portions={name: 1})
+    return SimpleNamespace(trainsets={}, testsets=testsets, models=models)
+
+
 def warnings(folder, by_pair, labels):
     """Through real shards, which record nothing of their scores but the rankings."""
     scores = {}
@@ -23,9 +31,7 @@ def warnings(folder, by_pair, labels):
         pair = Pair(model, testset, FINGERPRINT, str(shard), True)
         (scores[model, testset],) = score_pairs([pair], [], folder / "cache")
     testset = made_up_testset({f"c{i}": n for i, n in enumerate(np.bincount(labels))})
-    return list(
-        cautions(SimpleNamespace(trainsets={}, testsets={"home": testset, "away": testset}), scores)
-    )
+    return cautions(plan_of({"home": testset, "away": testset}), scores)
 
 
 @pytest.mark.parametrize("row", [[0, 0, 0], [1, 3, 2], [9, 0, 0]])
@@ -79,6 +85,20 @@ def test_classes_taken_for_one_another_suggest_a_wrong_order(tmp_path, called, n
     assert [named in line for line in found] == ([True] if named else [])
 
 
+@pytest.mark.parametrize(
+    ("sets", "erring", "is_named"),
+    [("aaa", [0], False), ("aaa", [0, 1], True), ("aab", [0], True), ("abbb", [0], True)],
+)
+def test_one_ring_among_models_trained_on_one_set_is_no_wrong_order(sets, erring, is_named):
+    testset = made_up_testset(dict.fromkeys("wxyz", 100))
+    plan = plan_of({"set": testset}, {f"m{i}": name for i, name in enumerate(sets)})
+    scores = {
+        (f"m{i}", "set"): Score(400, 200, 400, [], provenance(), swapped=[0, 1] * (i in erring))
+        for i in range(len(sets))
+    }
+    assert ["m0 (w, x)" in line for line in cautions(plan, scores)] == [True] * is_named
+
+
 @pytest.mark.parametrize(("n_classes", "n"), [(2, 20), (2, 1000), (10, 50), (1000, 1000)])
 def test_guesses_seldom_look_like_a_wrong_order(n_classes, n):
     rng, labels = np.random.default_rng(0), np.arange(n) % n_classes
@@ -87,9 +107,7 @@ def test_guesses_seldom_look_like_a_wrong_order(n_classes, n):
 
 
 def test_one_file_for_two_test_sets_is_named():
-    plan = SimpleNamespace(
-        trainsets={}, testsets=dict.fromkeys("xyz", made_up_testset({"a": 50, "b": 50}))
-    )
+    plan = plan_of(dict.fromkeys("xyz", made_up_testset({"a": 50, "b": 50})))
 
     def score(digit):
         file = Weights(source="predictions", digest=digit * 64)
@@ -101,9 +119,7 @@ def test_one_file_for_two_test_sets_is_named():
 
 
 def test_many_ties_in_imported_scores_are_named():
-    plan = SimpleNamespace(
-        trainsets={}, testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))}
-    )
+    plan = plan_of({"set": made_up_testset(dict.fromkeys("abcd", 100))})
     scores = {
         (model, "set"): Score(400, 300, 400, [], provenance(imported=Imported(tied=tied)))
         for model, tied in {"bf16": 4, "one-hot": 100}.items()
@@ -113,9 +129,7 @@ def test_many_ties_in_imported_scores_are_named():
 
 
 def test_chance_and_missing_outputs_are_named():
-    plan = SimpleNamespace(
-        trainsets={}, testsets={"set": made_up_testset(dict.fromkeys("abcd", 100))}
-    )
+    plan = plan_of({"set": made_up_testset(dict.fromkeys("abcd", 100))})
     scores = {
         ("guesser", "set"): Score(400, 108, 400, [], provenance()),
         ("lacker", "set"): Score(400, 200, 300, [], provenance(missing_classes=(2,))),

@@ -51,8 +51,12 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
     faults, limits = list(_reused_files(scores)), []
     for name, scored in by_testset.items():
         testset = plan.testsets[name]
-        found = *_without_skill(testset, scored, skilled[name], working), *_swapped(testset, scored)
-        faults += [f"{name}: {remark}" for remark in (*found, *_tied(scored))]
+        found = (
+            *_without_skill(testset, scored, skilled[name], working),
+            *_swapped(testset, scored, _erring_alone(plan, scored)),
+            *_tied(scored),
+        )
+        faults += [f"{name}: {remark}" for remark in found]
         limits += [f"{name}: {r}" for r in (*testset.notes, *_lacking_outputs(testset, scored))]
     for name, trainset in plan.trainsets.items() if by_testset else ():
         said = plan.testsets[name].notes if name in by_testset else ()
@@ -99,11 +103,23 @@ def _tied(scored: Mapping[str, Score]) -> Iterator[str]:
         )
 
 
-def _swapped(testset: TestSet, scored: Mapping[str, Score]) -> Iterator[str]:
+def _erring_alone(plan: Plan, scored: Mapping[str, Score]) -> set[str]:
+    """Models trained here on the same sets share a class order, so one's ring is its own error."""
+    siblings = defaultdict(list)
+    for model in scored:
+        if training := plan.models[model].training:
+            siblings[frozenset(training.portions)].append(model)
+    erring = (
+        [m for m in models if scored[m].swapped] for models in siblings.values() if models[2:]
+    )
+    return {models[0] for models in erring if len(models) == 1}
+
+
+def _swapped(testset: TestSet, scored: Mapping[str, Score], excused: set[str]) -> Iterator[str]:
     swaps = [
         f"{model} ({some((testset.classes[index].name for index in score.swapped), 4)})"
         for model, score in scored.items()
-        if score.swapped
+        if score.swapped and model not in excused
     ]
     if swaps:
         yield (
