@@ -21,13 +21,13 @@ models:
   resnet:
     <<: &network        # `<<: *network` repeats these settings below
       timm: resnet18
-      args: {layers: [0, 1, 1, 0], channels: [32, 32, 32, 32]}  # for create_model: a tiny one
+      args: {layers: [0, 1, 1, 0], channels: [32, 32, 32, 32], in_chans: 1}  # for create_model
       image_size: 16
       crop_pct: 1.0
       mean: 0.5
       std: 0.5
     train:
-      <<: &recipe {sets: [mnist, optdigits], method: scratch, steps: 100, batch_size: 32, learning_rate: 0.03}
+      <<: &recipe {sets: [mnist, optdigits], method: scratch, steps: 70, batch_size: 32, learning_rate: 0.03}
       augment: []
       fractions: [0.05, 0.15, 0.4, 0.9]
       mixtures: [0.1, 0.5, 0.9]  # MNIST's share; each set is also trained on alone
