@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
@@ -57,8 +58,9 @@ def test_a_dry_run_shows_one_inference_job_per_pair(project):
 
 def test_moving_touching_and_new_resources_start_no_job(finished, project):
     assert not jobs_in(project.run())
-    for file in sorted(project.folder.rglob("*"), reverse=True):
-        os.utime(file)
+    files = sorted(project.folder.rglob("*"))
+    for age, file in enumerate(files):  # so every input list is newer than what was made from it
+        os.utime(file, (time.time() - age,) * 2)
     shutil.rmtree(project.folder / ".snakemake")
     shutil.rmtree(project.folder / "results/cache")
     project.config["inference"] = {"batch_size": 7, "pack": 2, "cache_gb": 0}

@@ -130,7 +130,10 @@ class Flow:
 
     def input_list(self, wildcards: Wildcards) -> str:
         """Named by its digest, so that other inputs, or fewer, ask for another file."""
-        return str(self._edition(wildcards).input_list)
+        edition = self._edition(wildcards)
+        file = str(edition.input_list)
+        # Its time must not outdate current outputs; an ancient file would outdate none if remade.
+        return ancient(file) if edition.is_current and not self._is_forced else file
 
     def shards(self, wildcards: Wildcards) -> list[str]:
         """Those of a study, or all. A pack's receipt stands for the shards that it writes."""
