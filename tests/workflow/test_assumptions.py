@@ -1,5 +1,5 @@
 from effrob.planning.check import check_config
-from effrob.planning.editions import list_inputs
+from effrob.planning.output_manifest import list_inputs
 from effrob.spec import paths
 from effrob.spec.config import load_config
 from effrob.spec.errors import Problems

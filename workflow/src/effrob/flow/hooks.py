@@ -6,7 +6,7 @@ from typing import Any
 
 from effrob.flow import launcher, lifecycle, slurm, workarounds
 from effrob.flow.card_check import refuse_unusable_card
-from effrob.planning.closing import closing_words
+from effrob.planning.run_summary import closing_words
 from effrob.spec.errors import EffrobError
 from effrob.spec.gpus import visible_cards
 from effrob.spec.plan import Plan

@@ -12,8 +12,8 @@ from typing import IO, Any, NoReturn
 
 from effrob.flow import slurm
 from effrob.flow.lifecycle import QueuedJobsError
-from effrob.planning.closing import closing_words
 from effrob.planning.packs import Machine
+from effrob.planning.run_summary import closing_words
 from effrob.spec import bundle, paths
 from effrob.spec.gpus import visible_cards
 from effrob.spec.plan import Plan

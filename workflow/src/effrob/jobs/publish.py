@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic_core import to_jsonable_python
 
 from effrob.planning import steps
-from effrob.planning.editions import list_inputs, removed_studies, shards_digest
+from effrob.planning.output_manifest import list_inputs, removed_studies, shards_digest
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import file_digest, write_record, write_text

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from effrob.models.recorded import assumptions
+from effrob.planning.display import plan_display
 from effrob.planning.leaks import leak_warnings
-from effrob.planning.looks import plan_display
 from effrob.planning.members import doubtful_groups
 from effrob.planning.pixel_caches import uncached_warning
 from effrob.planning.planner import check_pairs, index_sets, needed_pairs, resolve_entries

@@ -10,10 +10,10 @@ from effrob.models.pairing import pair_problems, prompt_digest
 from effrob.models.resolve import resolve_models
 from effrob.planning import imported
 from effrob.planning.common_classes import common_classes
-from effrob.planning.editions import plan_editions
+from effrob.planning.display import plan_display
 from effrob.planning.image_sets import ImageSets
-from effrob.planning.looks import plan_display
 from effrob.planning.members import plan_studies
+from effrob.planning.output_manifest import plan_editions
 from effrob.planning.packs import Machine, with_packs
 from effrob.planning.pixel_caches import plan_pixel_caches
 from effrob.planning.recipes import with_recipes

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from effrob.planning.editions import removed_studies
+from effrob.planning.output_manifest import removed_studies
 from effrob.planning.steps import is_probe, reader
 from effrob.spec import paths
 from effrob.spec.files import PARTIAL_SUFFIX

@@ -1,6 +1,6 @@
 """A run's last words: the answer, or what stands in its way."""
 
-from effrob.planning.editions import is_published, removed_studies
+from effrob.planning.output_manifest import is_published, removed_studies
 from effrob.planning.status import failures
 from effrob.spec import paths
 from effrob.spec.plan import Edition, Plan
