@@ -11,11 +11,11 @@ from safetensors.torch import load_file
 from torch.nn.functional import cross_entropy, normalize
 
 from effrob.inference.write_catalogue import write_catalogue
-from effrob.models.catalogue import catalogue_path
 from effrob.spec.errors import EffrobError
 from support.models import (
     COLOURS,
     COMMIT,
+    catalogue_path,
     classes_only,
     clip_config,
     clip_folder,

@@ -7,7 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from effrob.data.class_spaces import resolve_classes
-from effrob.models.catalogue import catalogue_path
+from effrob.models.catalogue import Catalogues
+from effrob.models.library import installed_version
 from effrob.models.resolve import resolve_models
 from effrob.spec.errors import Problems
 from effrob.spec.files import FileMemo, digest
@@ -101,6 +102,10 @@ def _catalogue(library):
     with TemporaryDirectory() as scratch:
         write_catalogue(library, path := Path(scratch, "catalogue.json"))
         return path.read_bytes()
+
+
+def catalogue_path(folder, library):
+    return Catalogues(folder, installed_version).path(library)
 
 
 def seed_catalogues(folder, libraries=("timm", "open_clip")):

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file
 from torch.overrides import TorchFunctionMode
 
-from effrob.models.copies import copies_in, sections, weights_under
+from effrob.models.ema_selection import copies_in, sections, weights_under
 from effrob.models.outline import read_outline
 from effrob.spec.errors import EffrobError, some
 

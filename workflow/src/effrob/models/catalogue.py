@@ -4,11 +4,11 @@ import importlib.metadata
 import subprocess
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from effrob.models.cards import Card
-from effrob.models.library import library_named
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.spec.files import read_record
 
@@ -52,9 +52,13 @@ class Catalogue:
 class Catalogues:
     """Each library's catalogue, written on first use for the installed version."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, version_of: Callable[[str], str]) -> None:
         self.folder = folder
+        self._version_of = version_of
         self._opened: dict[str, Catalogue | str] = {}
+
+    def path(self, library: str) -> Path:
+        return self.folder / f"catalogue-v{FORMAT}-{library}-{self._version_of(library)}.json"
 
     def get(self, library: str) -> Catalogue | None:
         opened = self._open(library)
@@ -82,15 +86,10 @@ class Catalogues:
         return self._opened[library]
 
     def _entries(self, library: str) -> Any:
-        path = catalogue_path(self.folder, library)
+        path = self.path(library)
         if (entries := read_record(path)) is None:
             module = "effrob.inference.write_catalogue"
             command = [sys.executable, "-P", "-m", module, library, str(path)]
             subprocess.run(command, check=True, capture_output=True, text=True)
             entries = read_record(path)
         return entries
-
-
-def catalogue_path(folder: Path, library: str) -> Path:
-    version = importlib.metadata.version(library_named(library).distribution)
-    return folder / f"catalogue-v{FORMAT}-{library}-{version}.json"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from effrob import __version__
-from effrob.models.copies import copies_in
+from effrob.models.ema_selection import copies_in
 from effrob.models.outline import Tensor, plain, read_outline
 from effrob.models.trainers import TRAINERS, Options, trainer_of
 from effrob.spec.errors import EffrobError

@@ -1,18 +1,19 @@
 """What planning asks of a kind of model. Each kind answers in its own KEY_library.py."""
 
 import importlib
+import importlib.metadata
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from effrob.models.cards import Card
+from effrob.models.catalogue import Catalogue, Catalogues
 from effrob.spec.classes import ClassSpace
 from effrob.spec.models import Model, ModelSpec, Origin
 from effrob.spec.testsets import TestSet
 
 if TYPE_CHECKING:
-    from effrob.models.catalogue import Catalogue, Catalogues
     from effrob.models.hub import Hub
 
 NETWORK_KEYS = frozenset(
@@ -40,7 +41,7 @@ class Library:
         """The entry with a name in its full form."""
         return spec
 
-    def card(self, spec: ModelSpec, catalogues: "Catalogues") -> Card | None:
+    def card(self, spec: ModelSpec, catalogues: Catalogues) -> Card | None:
         """What is known before the model is fetched or loaded."""
         return None
 
@@ -48,7 +49,7 @@ class Library:
         """Refuse a model that cannot classify, or not into `classes`."""
 
     def trainer_defaults(
-        self, spec: ModelSpec, options: Mapping[str, Any], catalogue: "Catalogue"
+        self, spec: ModelSpec, options: Mapping[str, Any], catalogue: Catalogue
     ) -> dict[str, Any]:
         """The settings that the library's own trainer took from the name that it was given."""
         return {}
@@ -94,6 +95,10 @@ class Library:
 
 def library_of(spec: ModelSpec) -> Library:
     return library_named(spec.kind)
+
+
+def installed_version(kind: str) -> str:
+    return importlib.metadata.version(library_named(kind).distribution)
 
 
 @cache

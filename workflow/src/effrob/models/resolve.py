@@ -11,7 +11,7 @@ from effrob.models.catalogue import Catalogues
 from effrob.models.checkpoint_facts import CheckpointFacts, Facts
 from effrob.models.expand import expand
 from effrob.models.families import with_families
-from effrob.models.library import library_of
+from effrob.models.library import installed_version, library_of
 from effrob.models.patterns import has_name_pattern
 from effrob.models.recorded import as_trained
 from effrob.models.settings import check_settings
@@ -31,7 +31,7 @@ def resolve_models(
     specs: Mapping[str, ModelSpec], folder: Path, memo: FileMemo, problems: Problems
 ) -> list[Model]:
     """The models that have no problem, in config order. `folder` keeps catalogues and patterns."""
-    resolver = _Resolver(Catalogues(folder), memo)
+    resolver = _Resolver(Catalogues(folder, installed_version), memo)
     models: dict[str, Model] = {}
     from_patterns = set()
     for where, entry, typed in _entries(specs, problems):
