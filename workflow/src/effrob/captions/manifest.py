@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from effrob.captions.matching import NO_CLASS
 from effrob.captions.rows import Reason, Rows
-from effrob.data.formats.seals import check_seal
+from effrob.data.formats.parquet_checksum import verify_checksum
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import require
 
@@ -61,7 +61,7 @@ def read_manifest(path: Path) -> Manifest:
     require(path)
     remedy = "Name the file that `effrob label` wrote and img2dataset downloaded."
     try:
-        check_seal(path)
+        verify_checksum(path)
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             header, metadata = file.schema_arrow.names, file.schema_arrow.metadata or {}
             if missing := [name for name in COLUMNS if name not in header]:

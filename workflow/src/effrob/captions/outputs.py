@@ -16,7 +16,7 @@ from effrob.captions.rows import Location, Malformed, Reason
 from effrob.captions.samples import read_bytes
 from effrob.data.class_spaces import prompt_name
 from effrob.data.formats.embedded import NOTES_KEY
-from effrob.data.formats.seals import seal
+from effrob.data.formats.parquet_checksum import add_checksum
 from effrob.spec.errors import some
 from effrob.spec.files import atomic, write_text
 from effrob.spec.sheets import write_csv
@@ -111,7 +111,7 @@ def _write_labels(result: Labelled, path: Path) -> None:
         table = table.append_column("spare", rows["spare"])
     schema = table.schema.append(pa.field("image", IMAGE)) if result.has_images else table.schema
     with pq.ParquetWriter(path, schema, write_page_checksum=True) as writer:
-        seal(writer, table)
+        add_checksum(writer, table)
         if not result.has_images:
             writer.write_table(table)
             return

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from effrob.data.formats.label_tables import Table, parquet_table, reading
 from effrob.data.formats.listing import Entry, Format, Listing, Load, Place, Source, check_size
-from effrob.data.formats.seals import check_seal
+from effrob.data.formats.parquet_checksum import verify_checksum
 from effrob.data.formats.split_column import choose_rows, splits_of
 from effrob.data.formats.splits import Shards, choose_shards
 from effrob.spec.errors import EffrobError
@@ -98,7 +98,7 @@ def _list(source: Source, shards: Shards, kind: str, opened: Callable[[Path], _S
 
 def _open_parquet(path: Path) -> _Shard:
     with reading(path):
-        check_seal(path)
+        verify_checksum(path)
         return _Shard(parquet_table(path), pq.read_schema(path))
 
 

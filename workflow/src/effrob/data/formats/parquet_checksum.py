@@ -1,6 +1,7 @@
-"""A checksum for the Parquet files that `effrob label` writes. Parquet's own skip the footer.
+"""A checksum for the Parquet files that `effrob label` writes.
 
-It is kept apart from the schema's metadata, so a file that a user edits and saves has none.
+Parquet's own checksums do not cover the footer. Ours is stored apart from the schema's metadata, so
+a file that a user edits and saves has none.
 """
 
 import hashlib
@@ -10,20 +11,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 _KEY = b"effrob.seal"
-_UNSEALED = "image"
+_NOT_COVERED = "image"
 _ROWS_AT_ONCE = 100_000
 
 
-def seal(writer: pq.ParquetWriter, table: pa.Table) -> None:
-    """`table` is all that was written, but for the images."""
+def add_checksum(writer: pq.ParquetWriter, table: pa.Table) -> None:
+    """`table` holds every column that was written, except the images."""
     writer.add_key_value_metadata({_KEY: _checksum(table)})
 
 
-def check_seal(path: Path) -> None:
+def verify_checksum(path: Path) -> None:
     with pq.ParquetFile(path) as file:
         if promised := (file.metadata.metadata or {}).get(_KEY):
             schema = file.schema_arrow
-            table = file.read([name for name in schema.names if name != _UNSEALED])
+            table = file.read([name for name in schema.names if name != _NOT_COVERED])
             table.validate(full=True)
             if _checksum(table.replace_schema_metadata(schema.metadata)) != promised:
                 raise pa.ArrowInvalid("its content fails its checksum")
