@@ -14,9 +14,8 @@ from effrob.flow.configuration import from_snakemake
 from effrob.planning import steps
 from effrob.spec.errors import Problems
 from effrob.spec.gpus import visible_cards
-from effrob.store.attempts import attempting
-from effrob.store.journal import PairJournal
 from effrob.store.locks import claim_card
+from effrob.store.task_status import Tracker
 from support.plans import made_up_plan
 
 
@@ -67,13 +66,14 @@ def test_the_progress_line_has_pairs_rate_and_time_left():
     plan = made_up_plan("ab", "1")
     plan.folder.mkdir(parents=True)
     progress = Progress(plan)
-    first, second = (PairJournal(plan, pair, "cpu") for pair in plan.pairs)
-    first.add(100)
-    assert progress.line(now=0) == "0 of 2 pairs"
-    first.add(900)
-    first.close()
-    with attempting("key", plan.run, steps.pair_log(second.pair)):
-        second.add(100)
+    first, second = ((pair.fingerprint, plan.run, steps.pair_log(pair)) for pair in plan.pairs)
+    Tracker("earlier", "another run", second[2])
+    with Tracker(*first) as tracker:
+        tracker.advance(100, "cpu")
+        assert progress.line(now=0) == "0 of 2 pairs, running 1 infer"
+        tracker.advance(900)
+    with Tracker(*second) as tracker:
+        tracker.advance(100, "cpu")
         assert progress.line(now=10) == "1 of 2 pairs, 100 images/s, 00:09 left, running 1 infer"
     assert progress.devices == ["cpu"]
 

@@ -6,7 +6,7 @@ import pytest
 
 from effrob.jobs.isolation import Task, work_through
 from effrob.spec.errors import NeedsNewProcessError
-from effrob.store.attempts import last_attempt
+from effrob.store.task_status import last_status
 from support.plans import made_up_plan
 
 
@@ -14,7 +14,7 @@ from support.plans import made_up_plan
 def test_a_task_that_spoils_its_process_gets_one_more_in_a_new_one(
     tmp_path, monkeypatch, failures, done
 ):
-    def run(name):
+    def run(name, _tracker):
         with tried.open("a") as file:
             print(name, os.getpid(), file=file)
         if name == "b" and tried.read_text().count("b") <= failures:
@@ -30,4 +30,4 @@ def test_a_task_that_spoils_its_process_gets_one_more_in_a_new_one(
     assert processes[0] == processes[1] != processes[2]
     assert (processes[2] == processes[3]) == ("b" in done)
     assert "".join(task.key for task in tasks if task.is_done()) == done
-    assert "b" in done or "no longer answers" in last_attempt("b").reason
+    assert "b" in done or "no longer answers" in last_status("b").reason

@@ -16,12 +16,13 @@ def made_up_model(name, side=32, download=None, **settings):
 def made_up_plan(models, testsets, images=1000, **fields):
     """Every pair is pending. A model is a name or a `Model`."""
     models = [made_up_model(m) if isinstance(m, str) else m for m in models]
-    pairs = [(model.name, testset) for model in models for testset in testsets]
+    names = [(model.name, testset) for model in models for testset in testsets]
+    pairs = [(*pair, f"{number:020}") for number, pair in enumerate(names)]
     return Plan(
         **{"inference": {}, "resources": {}} | fields,
         run="run",
         testsets=dict.fromkeys(testsets, made_up_testset({"a": images // 2, "b": images // 2})),
         models={model.name: model for model in models},
         studies={},
-        pairs=[Pair(m, t, "0" * 20, str(paths.shard(m, t, "0" * 20)), False) for m, t in pairs],
+        pairs=[Pair(*pair, str(paths.shard(*pair)), False) for pair in pairs],
     )

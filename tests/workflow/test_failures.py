@@ -9,8 +9,6 @@ import subprocess
 import pytest
 
 from effrob.data.imagenet import wnids
-from effrob.spec import paths
-from effrob.store.finished import keep
 from support.project import jobs_in
 
 
@@ -142,18 +140,16 @@ def test_a_failed_download_is_named_once_and_holds_back_no_other_model_of_a_pack
     assert output.count("results/logs/fetch/") == 1
 
 
-def test_a_shard_that_snakemake_deleted_after_its_job_wrote_it_is_not_made_again(
-    finished, project, pending
-):
-    shard = next(paths.SHARDS.glob("m0/clean.*"))
-    keep(shard)
-    shard.unlink()
+def test_a_job_that_fails_just_after_writing_its_shard_keeps_it(project, pending):
+    before = project.forget("m0/clean.*")
+    project.config["inference"]["pack"] = 1
+    (project.folder / "sitecustomize.py").write_text(
+        "import atexit, os, sys\nif 'infer' in sys.orig_argv: atexit.register(os._exit, 1)\n"
+    )
+    project.env["PYTHONPATH"] = str(project.folder)
+    project.run(succeeds=False)
+    assert project.evaluated_since(before) == {("m0", "clean")}
     assert pending() == set()
-    (project.folder / "results/accuracy.csv").unlink()
-    assert not {"infer", "infer_pack"} & jobs_in(project.run("tables")).keys()
-    assert project.shards().keys() == finished.shards().keys()
-    shard.unlink()
-    assert pending() == {("m0", "clean")}
 
 
 def test_unused_shards_stay_until_they_are_pruned(project):

@@ -161,6 +161,7 @@ class Flow:
         """Runs as Snakemake starts to build its graph."""
         self._is_set_up = True
         workarounds.ignore_times(self._workflow, self._rules_folder)
+        workarounds.keep_outputs(self._rules_folder)
         if self._is_planner:
             workarounds.force(self._workflow, steps.unfit_files(self.plan))
             plan = self.plan.model_copy(update={"is_forced": self._is_forced})

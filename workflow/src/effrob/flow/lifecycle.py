@@ -9,7 +9,7 @@ from effrob.flow import slurm
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.plan import PLAN_VARIABLE, Plan
-from effrob.store import finished, locks
+from effrob.store import locks
 from effrob.store.inventory import set_aside
 
 _SECONDS_TO_CANCEL = 45  # SLURM gives a cancelled job 30 by default
@@ -44,8 +44,6 @@ def start(plan: Plan) -> list[str]:
             f"Trained weights are damaged or gone, so they are trained again. {len(superseded):,} "
             f"shards of the earlier weights move to {paths.DAMAGED}."
         )
-    if not live:
-        finished.drop_copies()
     for file in plan.to_evict:
         file.unlink(missing_ok=True)
     plan.save()
@@ -63,9 +61,7 @@ def running_plan() -> Plan:
 
 
 def finish(plan: Plan, *, succeeded: bool) -> None:
-    """A cancelled job deletes its outputs as it ends, so tidy up only after the last one."""
+    """Remove the run's folder, unless SLURM still has jobs that read it."""
     with suppress(EffrobError):
         if succeeded or slurm.drain(_SECONDS_TO_CANCEL):
-            if not set(locks.runs_with_live_jobs()) - {plan.run}:
-                finished.settle()
             shutil.rmtree(plan.folder, ignore_errors=True)

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Collection
 from typing import Any
 
+from snakemake.jobs import Job
+
 LONGEST_POLL_SECONDS = 60
 
 
@@ -28,6 +30,20 @@ def ignore_times(workflow: Any, rules_folder: str) -> None:
             await check(job, outputs)
 
     workflow.dag.check_output_mtime = check_others
+
+
+def keep_outputs(rules_folder: str) -> None:
+    """`--keep-incomplete` for the rules of one folder, whose outputs are written atomically.
+
+    Snakemake deletes the outputs of a job that is cancelled, even a moment after it wrote them.
+    """
+    delete_outputs = Job.cleanup
+
+    async def delete_others(job: Any, skip_outputs: Any) -> None:
+        if not str(job.rule.snakefile).startswith(rules_folder):
+            await delete_outputs(job, skip_outputs)
+
+    Job.cleanup = delete_others
 
 
 def join_hooks(workflow: Any, hooks: dict[str, Callable[[], None]]) -> None:

@@ -14,10 +14,9 @@ from effrob.spec.errors import EffrobError
 from effrob.spec.files import file_digest, write_record
 from effrob.spec.plan import Pair, Plan
 from effrob.spec.provenance import PairProvenance, Weights
-from effrob.store import attempts
-from effrob.store.journal import PairJournal
 from effrob.store.rankings import Rankings
 from effrob.store.shards import write_shard
+from effrob.store.task_status import Tracker
 
 DEVICE = "imported"
 
@@ -37,8 +36,8 @@ def _import_all(plan: Plan, pairs: Sequence[Pair], log: Path) -> None:
     failed = 0
     for pair in sorted(pairs, key=lambda pair: pair.testset):
         try:
-            with attempts.attempting(pair.fingerprint, plan.run, log):
-                _import(plan, pair, truth(pair.testset))
+            with Tracker(pair.fingerprint, plan.run, log) as tracker:
+                _import(plan, pair, truth(pair.testset), tracker)
         except (EffrobError, OSError) as error:
             print(f"{pair.model} on {pair.testset}: {error}", file=sys.stderr)
             failed += 1
@@ -46,7 +45,7 @@ def _import_all(plan: Plan, pairs: Sequence[Pair], log: Path) -> None:
         raise EffrobError(f"{failed} of {len(pairs)} files of predictions were refused.")
 
 
-def _import(plan: Plan, pair: Pair, truth: Truth) -> None:
+def _import(plan: Plan, pair: Pair, truth: Truth, tracker: Tracker) -> None:
     model, testset = plan.models[pair.model], plan.testsets[pair.testset]
     file, shard = file_of(model.spec, pair.testset), Path(pair.shard)
     with Rankings(truth.ids, truth.labels, shard.parent) as rankings:
@@ -73,5 +72,5 @@ def _import(plan: Plan, pair: Pair, truth: Truth) -> None:
                 imported=outcome.imported,
             ),
         )
-    PairJournal(plan, pair, DEVICE, info.n).close()
+    tracker.advance(info.n, DEVICE)
     print(f"{info.correct:,} of {info.n:,} correct. Wrote {shard}", flush=True)

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from effrob.spec.errors import EffrobError, NeedsNewProcessError
 from effrob.spec.plan import Plan
-from effrob.store import attempts
 from effrob.store.locks import sole_worker_on
+from effrob.store.task_status import Tracker
 
 _TRY_AGAIN = 75
 
@@ -22,12 +22,12 @@ _TRY_AGAIN = 75
 @dataclass(frozen=True)
 class Task:
     key: str
-    """Of its attempt."""
+    """Of its status record."""
     fingerprint: str
     log: Path
     is_done: Callable[[], bool]
     """By an earlier attempt, or by a job that outlived its run."""
-    run: Callable[[], None]
+    run: Callable[[Tracker], None]
 
 
 def work_through(plan: Plan, tasks: Sequence[Task]) -> bool:
@@ -64,8 +64,8 @@ def _work(plan: Plan, tasks: Sequence[Task], announce: Connection) -> None:
                 continue
             with _output_to(task.log):
                 try:
-                    with attempts.attempting(task.key, plan.run, task.log):
-                        task.run()
+                    with Tracker(task.key, plan.run, task.log) as tracker:
+                        task.run(tracker)
                 except (EffrobError, OSError) as error:
                     print(f"error: {error}", file=sys.stderr)
                     if isinstance(error, NeedsNewProcessError):
@@ -77,7 +77,7 @@ def _work(plan: Plan, tasks: Sequence[Task], announce: Connection) -> None:
 
 def _record_crash(plan: Plan, task: Task, signal_name: str) -> None:
     reason = f"its process died of {signal_name}. If memory ran out, raise `resources.mem_mb`."
-    attempts.record(task.key, attempts.Attempt(run=plan.run, log=task.log, reason=reason))
+    Tracker(task.key, plan.run, task.log).fail(reason)
 
 
 @contextmanager

@@ -7,15 +7,14 @@ from effrob.planning import steps
 from effrob.spec import paths
 from effrob.spec.files import write_record
 from effrob.spec.plan import Plan
-from effrob.store import finished
-from effrob.store.attempts import attempting, reason_of
+from effrob.store.task_status import Tracker, reason_of
 
 
 def fetch_weights(plan: Plan, key: str) -> None:
     from effrob.inference.fetch import fetch
 
     model = next(model for model in plan.models.values() if model.download == key)
-    with attempting(steps.attempt_key("fetch", key), plan.run, steps.log("fetch", key)):
+    with Tracker(steps.task_key("fetch", key), plan.run, steps.log("fetch", key)):
         fetch(model, paths.download_record(key))
 
 
@@ -23,15 +22,10 @@ def label_captions(plan: Plan, key: str, threads: int) -> None:
     from effrob.captions.label_step import run
 
     name = next(name for name, each in plan.testsets.items() if each.index.parent.name == key)
-    index = plan.testsets[name].index
     if name not in plan.to_label:  # forced, though the same source gives the same labels
         return
-    if finished.home(index).exists() and not index.exists():
-        finished.restore(index)
-        return
-    with attempting(steps.attempt_key("label", key), plan.run, steps.log("label", key)):
+    with Tracker(steps.task_key("label", key), plan.run, steps.log("label", key)):
         run(plan.to_label[name], plan.testsets[name], threads)
-        finished.keep(index)
 
 
 def cache_pixels(plan: Plan, key: str, threads: int) -> None:
@@ -39,7 +33,7 @@ def cache_pixels(plan: Plan, key: str, threads: int) -> None:
 
     name = next(name for name in plan.testsets if paths.slug(name) == key)
     testset, geometries = plan.testsets[name], plan.to_cache[name]
-    with attempting(steps.attempt_key("cache", key), plan.run, steps.log("cache", key)):
+    with Tracker(steps.task_key("cache", key), plan.run, steps.log("cache", key)):
         try:
             build_caches(testset, geometries, paths.PIXELS, threads)
         except Exception as error:

@@ -13,8 +13,8 @@ from effrob.spec import paths
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import file_digest, write_record, write_text
 from effrob.spec.plan import Edition, Plan
-from effrob.store.attempts import attempting
 from effrob.store.receipts import Receipt, written_into
+from effrob.store.task_status import Tracker
 
 _SUPERSEDED = "The numbers in this folder are from earlier inputs. `effrob run` replaces them.\n"
 _REMOVED = "The config no longer has this study, so its numbers are not kept up to date.\n"
@@ -40,7 +40,7 @@ def publish(plan: Plan, edition: Edition) -> None:
     _require_latest(edition)
     step = steps.edition_step(edition.study)
     with (
-        attempting(steps.attempt_key(*step), plan.run, steps.log(*step)),
+        Tracker(steps.task_key(*step), plan.run, steps.log(*step)),
         tempfile.TemporaryDirectory(
             dir=edition.input_list.parent, ignore_cleanup_errors=True
         ) as scratch,

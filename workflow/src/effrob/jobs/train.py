@@ -14,7 +14,7 @@ from effrob.spec.models import Model
 from effrob.spec.plan import Plan
 from effrob.spec.training import Training
 from effrob.store import trained
-from effrob.store.journal import PairJournal
+from effrob.store.task_status import Tracker
 from effrob.training.command import run_command
 from effrob.training.lists import Drawn, Sampler, write_list
 
@@ -56,7 +56,7 @@ class _Job:
             run=partial(self._train if needs_weights else self._relist, model, training),
         )
 
-    def _train(self, model: Model, training: Training) -> None:
+    def _train(self, model: Model, training: Training, tracker: Tracker) -> None:
         if (training.folder / trained.RECORD).exists():
             shutil.rmtree(training.folder)  # a trainer must not resume from what is damaged
         draws = self._list(model, training)
@@ -66,14 +66,13 @@ class _Job:
             result = run_command(training, draws, model.classes or (), self._threads)
         else:
             print(f"Device: {self._trainer.device_name}", flush=True)
-            pair = next(pair for pair in self._plan.pairs if pair.model == model.name)
-            PairJournal(self._plan, pair, self._trainer.device_name).add(0)  # for the display
+            tracker.advance(0, self._trainer.device_name)
             result = self._trainer.train(model, draws)
         trained.write_trained(training, result)
         (training.folder / trained.RESUME).unlink(missing_ok=True)
         print(f"Wrote {training.folder}")
 
-    def _relist(self, model: Model, training: Training) -> None:
+    def _relist(self, model: Model, training: Training, _: Tracker) -> None:
         self._list(model, training)
         if result := trained.read_trained(training.folder):
             trained.write_trained(training, result)

@@ -9,8 +9,8 @@ from effrob.planning import steps
 from effrob.spec import paths
 from effrob.spec.errors import some
 from effrob.spec.plan import Pair, Plan
-from effrob.store.attempts import Attempt, last_attempt
 from effrob.store.inventory import is_sound
+from effrob.store.task_status import TaskStatus, last_status
 from effrob.store.trained import Condition, condition_of
 
 KILLED = "stopped before it finished: killed, cancelled, or out of time or memory"
@@ -30,23 +30,23 @@ class Failure:
 def state_of(plan: Plan, pair: Pair, active: Container[str | None]) -> str:
     if _is_done(plan, pair):
         return "done"
-    if (attempt := _attempt_of(plan, pair)) is None:
+    if (status := _status_of(plan, pair)) is None:
         return "missing"
-    return "running" if _is_running(attempt, active) else "failed"
+    return "running" if _is_running(status, active) else "failed"
 
 
 def failures(plan: Plan, active: Container[str | None]) -> Iterator[Failure]:
     """Each failed job once. The unfinished work of the `active` runs has not failed yet."""
-    held_back: dict[Attempt, list[str]] = defaultdict(list)
+    held_back: dict[TaskStatus, list[str]] = defaultdict(list)
     for pair in plan.pairs:
-        if not _is_done(plan, pair) and (attempt := _attempt_of(plan, pair)):
-            held_back[attempt].append(f"{pair.model} on {pair.testset}")
+        if not _is_done(plan, pair) and (status := _status_of(plan, pair)):
+            held_back[status].append(f"{pair.model} on {pair.testset}")
     for study in (None, *plan.studies):
-        if attempt := last_attempt(steps.attempt_key(*steps.edition_step(study))):
-            held_back[attempt].append("the accuracy table" if study is None else f"study {study}")
-    for attempt, names in held_back.items():
-        if not _is_running(attempt, active):
-            yield Failure(some(names, 3), attempt.reason or KILLED, attempt.log, attempt.run)
+        if status := last_status(steps.task_key(*steps.edition_step(study))):
+            held_back[status].append("the accuracy table" if study is None else f"study {study}")
+    for status, names in held_back.items():
+        if not _is_running(status, active):
+            yield Failure(some(names, 3), status.reason or KILLED, status.log, status.run)
 
 
 def _is_done(plan: Plan, pair: Pair) -> bool:
@@ -59,16 +59,16 @@ def _is_done(plan: Plan, pair: Pair) -> bool:
     return shard not in plan.damaged or is_sound(shard)
 
 
-def _is_running(attempt: Attempt, active: Container[str | None]) -> bool:
-    return attempt.reason is None and attempt.run in active
+def _is_running(status: TaskStatus, active: Container[str | None]) -> bool:
+    return status.reason is None and status.run in active
 
 
-def _attempt_of(plan: Plan, pair: Pair) -> Attempt | None:
-    """The attempt of a job that the pair waits for, or its own."""
+def _status_of(plan: Plan, pair: Pair) -> TaskStatus | None:
+    """The status of a job that the pair waits for, or its own."""
     keys = list(steps.preparations(plan, pair))
     if pair.model in plan.training_jobs and (training := plan.models[pair.model].training):
         keys.append(steps.training_key(training))
     keys.append(pair.fingerprint)
     if plan.models[pair.model].geometry in plan.to_cache.get(pair.testset, ()):
-        keys.append(steps.attempt_key("cache", paths.slug(pair.testset)))
-    return next(filter(None, map(last_attempt, keys)), None)
+        keys.append(steps.task_key("cache", paths.slug(pair.testset)))
+    return next(filter(None, map(last_status, keys)), None)

@@ -56,12 +56,12 @@ def passes(plan: Plan, pairs: Iterable[Pair]) -> list[str]:
 
 
 def preparations(plan: Plan, pair: Pair) -> tuple[str, ...]:
-    """The attempt keys of this run's jobs whose failure would hold the pair back."""
+    """The keys of this run's jobs whose failure would hold the pair back."""
     keys = []
     if pair.testset in plan.to_label:
-        keys.append(attempt_key("label", plan.testsets[pair.testset].index.parent.name))
+        keys.append(task_key("label", plan.testsets[pair.testset].index.parent.name))
     if (download := plan.models[pair.model].download) and download in plan.to_fetch:
-        keys.append(attempt_key("fetch", download))
+        keys.append(task_key("fetch", download))
     return tuple(keys)
 
 
@@ -114,11 +114,11 @@ def training_log(training: Training) -> Path:
 
 
 def training_key(training: Training) -> str:
-    return attempt_key("train", training.fingerprint)
+    return task_key("train", training.fingerprint)
 
 
-def attempt_key(step: str, key: str) -> str:
-    """A pair's own key is its fingerprint."""
+def task_key(step: str, key: str) -> str:
+    """Names a task's status record. A pair's key is its fingerprint."""
     return f"{step}-{key}"
 
 
