@@ -101,6 +101,15 @@ def installed_version(kind: str) -> str:
     return importlib.metadata.version(library_named(kind).distribution)
 
 
+def process_key(model: Model) -> str:
+    """Only models with the same key may share a process.
+
+    A factory can change what every later model gets: the modules that it imports, timm's registry,
+    or torch itself. So it runs only beside itself, with other checkpoints.
+    """
+    return repr((model.spec.factory, model.spec.args)) if model.spec.factory else ""
+
+
 @cache
 def library_named(kind: str) -> Library:
     library: Library = importlib.import_module(f"effrob.models.{kind}_library").LIBRARY

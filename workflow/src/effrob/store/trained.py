@@ -1,8 +1,10 @@
-"""A trained model's folder: its list of images, its weights, and the record that vouches for both.
+"""A trained model's folder: its list of images, its weights, and a record with their checksums.
 
 No rule declares these files, so Snakemake never deletes a finished or a resumable training.
 """
 
+import csv
+import re
 from collections.abc import Callable
 from enum import Enum, auto
 from fnmatch import fnmatchcase
@@ -25,6 +27,7 @@ RESUME = "resume.pt"
 OUTPUT = "output"
 """The folder that a command writes to."""
 RECORD = "trained.record"
+_APOSTROPHE = re.compile(r"^'(?=[-=+@\t\r])")
 
 Digester = Callable[[Path], str]
 
@@ -37,7 +40,8 @@ class Condition(Enum):
 
 
 class Trained(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
+    """In format 1, train.csv has an apostrophe before text that looks like a formula."""
     fingerprint: str = ""
     checkpoints: dict[str, str] = {}
     """The SHA-256 of each file of weights, by its path in the folder."""
@@ -46,6 +50,8 @@ class Trained(Frozen):
     preprocessing: Preprocessing | None = None
     backbone: Weights | None = None
     """The weights that it started from."""
+    test_scores: list[list[float]] | None = None
+    """The network's first scores for two fixed inputs, taken before its weights were saved."""
 
     def choose(self, pattern: str | None) -> str:
         """The checkpoint to evaluate. `pattern` is `train.checkpoint`."""
@@ -75,7 +81,9 @@ def folders_on_disk() -> dict[str, Path]:
 
 
 def write_trained(training: Training, trained: Trained) -> None:
-    own = {"fingerprint": training.fingerprint, "listing": _listing(training, file_digest)}
+    """Call it after train.csv is written, which is then in the present format."""
+    listing = _listing(training, file_digest)
+    own = {"format": 2, "fingerprint": training.fingerprint, "listing": listing}
     write_record(training.folder / RECORD, trained.model_copy(update=own))
 
 
@@ -88,6 +96,15 @@ def read_trained(folder: Path) -> Trained | None:
     except ValidationError:
         raise EffrobError(f"A later effrob wrote {folder / RECORD}. Upgrade effrob.") from None
     return trained if trained.fingerprint == folder.suffix[1:] else None
+
+
+def read_list(folder: Path) -> list[dict[str, str]]:
+    """The rows of a model's train.csv."""
+    with (folder / LIST).open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    if (trained := read_trained(folder)) and trained.format == 1:
+        return [{key: _APOSTROPHE.sub("", cell) for key, cell in row.items()} for row in rows]
+    return rows
 
 
 def condition_of(training: Training, digest_of: Digester = file_digest) -> Condition:

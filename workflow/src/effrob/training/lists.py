@@ -11,7 +11,6 @@ from effrob.data.examples import Example, image_files, read_examples
 from effrob.spec import paths
 from effrob.spec.classes import ClassSpace
 from effrob.spec.files import atomic
-from effrob.spec.sheets import guarded
 from effrob.spec.testsets import TestSet
 from effrob.spec.training import Training
 from effrob.training.draws import Numbers, draw
@@ -57,7 +56,10 @@ class Sampler:
 
 
 def write_list(path: Path, draws: Sequence[Drawn], caption: str | None) -> None:
-    """With a `caption` template, the list is for a command: each row has a file and a caption."""
+    """With a `caption` template, the list is for a command: each row has a file and a caption.
+
+    Programs read it, so text that looks like a spreadsheet formula is written as it is.
+    """
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(COLUMNS)
@@ -68,6 +70,4 @@ def write_list(path: Path, draws: Sequence[Drawn], caption: str | None) -> None:
                 label = drawn.trainset.classes[example.label]
                 words = (*label.prompt_names, label.name)[0]
                 text = example.caption or (caption or "").replace("{}", words)
-                writer.writerow(
-                    map(guarded, (drawn.name, example.id, str(place), label.name, text))
-                )
+                writer.writerow((drawn.name, example.id, place, label.name, text))
