@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from effrob.models.families import PERHAPS_ONE_RUN
 from support.models import COLOURS
 
 pytestmark = pytest.mark.slow
@@ -27,6 +28,10 @@ def lineages(project, **entries):
         "epoch_{}.pt",
         "checkpoint-{}.pth.tar",
         "epoch={0}-step={0}00-val_loss=0.{0}.ckpt",
+        "epoch={0}-val_acc1=0.7{0}.ckpt",
+        "epoch={0}-val_acc_top5={0}1.5-val_f1=0.{0}.ckpt",
+        "ep{0}-ba{0}00-rank0.pt",
+        "epoch_{0}_0.753{0}.pt",
         "resnet18_e{}.pt",
         "model_{}.pth",
         "checkpoint-{}/model.safetensors",
@@ -49,6 +54,31 @@ def test_a_folder_of_independent_models_is_no_run(project):
     names = ("seed1", "seed2", "model_1", "model_2", "augmix", "lr1e-3", "lr1e-4", "a_epoch9")
     write(*(f"zoo/{name}.pt" for name in (*names, "b_epoch9")), epoch=90)
     assert set(lineages(project, z=OWN | {"checkpoint": "zoo/*"}).values()) == {(None, None)}
+
+
+@pytest.mark.parametrize(
+    ("names", "is_doubtful"),
+    [
+        (["snap100", "snap200"], True),
+        (["weights.01-0.53", "weights.02-0.61"], True),
+        (["epoch1-kappa=0.4", "epoch2-kappa=0.5", "last"], True),
+        (["seed1_epoch1_a3f", "seed1_epoch2_09c"], True),
+        (["seed1", "seed2"], False),
+        (["run1_epoch7", "run2_epoch9"], False),
+        (["lr1e-3", "lr1e-4"], False),
+        (["augmix", "cutmix"], False),
+        (["a_epoch1", "a_epoch2", "b_epoch2"], False),
+        (["epoch1", "epoch2"], False),
+    ],
+)
+def test_files_that_may_be_one_run_are_warned_of_until_a_family_is_given(
+    project, names, is_doubtful
+):
+    write(*(f"out/{name}.pt" for name in names))
+    entry = OWN | {"checkpoint": "out/*"}
+    assert {PERHAPS_ONE_RUN in m.assumptions for m in project.models(r=entry)} == {is_doubtful}
+    declared = project.models(r=entry | {"family": "{name}"})
+    assert all(m.family == m.name and PERHAPS_ONE_RUN not in m.assumptions for m in declared)
 
 
 def test_a_wise_ft_path_is_a_family_ordered_by_alpha(project):

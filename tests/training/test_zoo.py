@@ -21,6 +21,10 @@ def recipe(project):
     return project.config["models"]["zoo"]["train"]
 
 
+def probes(network="resnet18.a1_in1k", **train):
+    return {"timm": network, "train": {"sets": ["a"], "method": "probe"} | train}
+
+
 def lists(plan):
     sampler = Sampler(plan.trainsets)
     for model in plan.models.values():
@@ -40,9 +44,33 @@ def test_a_zoo_is_fractions_by_shares_by_seeds(zoo):
     assert sizes == {(s, c): n for s, n in (("a", 3), ("b", 9)) for c in CLASSES}
 
     images = {name: frozenset((r["trainset"], r["id"]) for r in own) for name, own in rows.items()}
+    assert len(set(images.values())) == 10
+
+    zoo.config["models"]["zoo"] = probes(sets=["a", "b"], fractions=[0.4, 1], seeds=2)
+    plan = planned(zoo)
+    images = {
+        name: frozenset(r["id"] + r["trainset"] for r in own) for name, own in lists(plan).items()
+    }
     pairs = {(images[name], model.family) for name, model in plan.models.items()}
-    assert len(pairs) == len(set(images.values())) == len({family for _, family in pairs}) == 10
+    assert len(pairs) == len(set(images.values())) == len({family for _, family in pairs}) == 6
     assert plan.models["zoo:a:frac=1:seed=1"].family == "all of a"
+
+
+@pytest.mark.parametrize(
+    "how",
+    [{"method": "scratch"}, {"method": "finetune"}, {"command": ["train", "{list}", "{output}"]}],
+)
+def test_seeds_on_all_the_data_are_separate_runs(zoo, how):
+    entry = zoo.config["models"]["zoo"]
+    entry["train"] = {"sets": ["a"], "seeds": 3} | how
+    assert len({model.family for model in planned(zoo).models.values()}) == 3
+
+
+def test_probes_on_the_same_images_are_one_run_for_each_network(zoo):
+    other = probes("resnet18.tv_in1k")
+    zoo.config["models"] = {"first": probes(), "shrunk": probes(l2=10), "other": other}
+    families = [model.family for model in planned(zoo).models.values()]
+    assert families == ["all of a", "all of a", "other:a:frac=1:seed=0"]
 
 
 def test_one_set_and_three(zoo):

@@ -72,7 +72,7 @@ def _refuse_respellings(models: Mapping[str, Model], problems: Problems) -> None
     groups = {model.group: name for name, model in models.items()}
     families = {model.family: name for name, model in models.items() if model.family}
     # Inferred families may differ as little as their folders' names do, so they are not compared.
-    given = [model.family for model in models.values() if model.family and model.spec.family]
+    given = [m.family for m in models.values() if m.family and m.family == m.spec.family]
     inferred = sorted(families.keys() - set(given))
     for kind, owners, clashes in [
         ("group", groups, respellings(groups, groups)),

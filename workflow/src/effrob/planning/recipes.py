@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from effrob.models.families import OWN_NAME
 from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, Problems, some
 from effrob.spec.files import FileMemo, digest
@@ -73,24 +74,29 @@ class _Binder:
                 "label_space": None,
             }
         )
-        # What is inferred of the network that it starts from says nothing of its own draw.
-        family = model.spec.family or self._family(model)
+        given = model.spec.family
+        family = given.replace(OWN_NAME, model.name) if given else self._family(model)
         return model.model_copy(update={"family": family, "order": None})
 
     def _family(self, model: Model) -> str | None:
-        """Models that train on the same images are one family, named after the first of them."""
+        """Each training run is a family. A probe's result does not depend on its seed, so probes
+        of one network on the same images are one run, named after the first of them.
+        """
         from effrob.training.draws import WHOLE, identity  # numpy is slow to import
 
         assert model.training
+        if model.training.recipe.method != "probe":
+            return self._families.setdefault(model.training.fingerprint, model.name)
         images = {
             name: identity(self._trainsets[name].counts, part, model.training.draw_key(name))
             for name, part in model.training.portions.items()
         }
-        is_whole = set(images.values()) == {WHOLE}
-        key = digest({self._trainsets[name].digest: own for name, own in images.items()})
-        return self._families.setdefault(
-            key, f"all of {'+'.join(images)}" if is_whole else model.name
-        )
+        # So far, `family` is that of the network that it starts from.
+        network = model.family or model.training.zoo
+        key = digest([network, {self._trainsets[name].digest: own for name, own in images.items()}])
+        title = f"all of {'+'.join(images)}"
+        is_free = set(images.values()) == {WHOLE} and title not in self._families.values()
+        return self._families.setdefault(key, title if is_free else model.name)
 
 
 def _scripts(recipe: TrainSpec) -> list[str]:
