@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pytest
 
 from effrob import api
 from effrob.analysis.output import write_tables
-from effrob.analysis.saved import read_fit
+from effrob.analysis.saved import VERSION, read_fit
 from effrob.spec.errors import EffrobError
 from support.analysis import accuracies, evaluate, fit, rows, study, warned
 
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.slow
 FRAME = accuracies()
 MEMBERS, NEW = FRAME[:-2], FRAME[-2:]
 VERSION_1 = Path(__file__).parent / "fixtures" / "fit-v1.json"
+VERSION_2 = VERSION_1.with_name("fit-v2.json")
 SIZES = {"a": 2000, "b": 2000, "shift": 1000}
 
 
@@ -45,6 +47,44 @@ def test_version_1_stays_readable():
         assert list(rows(result)[column]) == pytest.approx(list(rows(refitted)[column]))
     assert list(result.contrasts["offset"]) == pytest.approx(list(refitted.contrasts["offset"]))
     assert any("records no families" in note for note in result.notes)
+
+
+def test_version_2_stays_readable_and_is_checked_by_its_sizes():
+    result = api.fit(NEW, saved=VERSION_2, sizes=SIZES, resamples=100)
+    refitted = fit(FRAME, sizes=SIZES, family_rules=[("run", "m0[0-3]")])
+    pd.testing.assert_frame_equal(result.robustness, refitted.robustness)
+    assert not warned(result, "other test sets")
+    assert any("cannot be checked" in note and "a, b, shift" in note for note in result.notes)
+    smaller = api.fit(NEW, saved=VERSION_2, sizes=SIZES | {"shift": 900}, resamples=100)
+    assert warned(smaller, "fit-v2.json", ": shift has 900 images here and 1,000 in the fit.")
+
+
+def on_copy(frame, **digests):
+    """The table's models as if evaluated, on test sets with these digests or else their names."""
+    groups, comparisons = evaluate(frame, n=1000)
+    own = {t: replace(one, digest=digests.get(t, t)) for t, one in comparisons["shift"].items()}
+    return groups, {"shift": own}
+
+
+def test_a_fit_knows_its_test_sets_for_evaluated_models_and_for_tables(path):
+    api.save_fit(study(*on_copy(MEMBERS)), path)
+    for digests, differs in ({}, False), ({"shift": "relabelled"}, True):
+        evaluated = study(*on_copy(NEW, **digests), baseline=[], fit=path)
+        table = evaluated.accuracy.query("not in_baseline")
+        for result in evaluated, api.fit(table, saved=path, resamples=100):
+            assert warned(result, "fit.json", ": shift differs in its images, labels") == differs
+            assert not any("cannot be checked" in note for note in result.notes)
+        api.save_fit(evaluated, again := path.with_name("again.json"))
+        assert read_fit(again).comparisons == read_fit(path).comparisons
+
+
+def test_tables_from_two_copies_of_a_test_set_are_warned_of(path):
+    first, second = (study(*on_copy(FRAME, a=digest)).accuracy for digest in ("x", "y"))
+    assert not warned(fit(first), "same images")
+    mixed = fit(pd.concat([first[first["model"] != "m00"], second[second["model"] == "m00"]]))
+    assert warned(mixed, "not all tested on the same images and labels for a:")
+    api.save_fit(mixed, path)
+    assert read_fit(path).comparisons["shift"].digests == {"b": "b", "shift": "shift"}
 
 
 def test_families_are_saved_and_rules_reach_the_members(path):
@@ -100,7 +140,7 @@ def test_a_damaged_file_is_refused(path):
         "not JSON": path.read_text()[:-9],
         "fit.json is not JSON": "",
         "not a saved fit": "[]",
-        "Upgrade": json.dumps(data | {"version": 3}),
+        "Upgrade": json.dumps(data | {"version": VERSION + 1}),
         "damaged": json.dumps(data | {"id": ["a"]}),
     }.items():
         path.write_text(text)
@@ -108,11 +148,11 @@ def test_a_damaged_file_is_refused(path):
             api.fit(NEW, saved=path)
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, VERSION])
 def test_a_changed_digit_is_refused(version, path):
     api.save_fit(fit(MEMBERS), path)
     text = (VERSION_1 if version == 1 else path).read_text()
-    keys = "intercept|weights|sigma|centre|whitener|top1" + "|version" * (version == 2)
+    keys = "intercept|weights|sigma|centre|whitener|top1" + "|version" * (version > 1)
     places = [found.end() - 1 for found in re.finditer(rf'"({keys})":[-[]*\d', text)]
     assert len(places) > 50
     for place in places:

@@ -185,16 +185,17 @@ def _evaluated(scored: Scored | None) -> dict[str, Reading]:
     if scored is None:
         return {}
     return {
-        model: Reading(accuracy, EVALUATED, scored.n, scored.n_classes, "common")
+        model: Reading(accuracy, EVALUATED, scored.n, scored.n_classes, "common", scored.digest)
         for model, accuracy in zip(scored.models, scored.accuracy.tolist(), strict=True)
     }
 
 
 def _add_members(rows: dict[str, Row], saved: SavedComparison, testsets: tuple[str, ...]) -> None:
+    digests = [saved.digests.get(testset, "") for testset in testsets]
     for name, member in saved.members.items():
         stored = tuple(
-            Reading(one.top1, SAVED_FIT, one.n, one.n_classes, one.classes)
-            for one in member.accuracies
+            Reading(one.top1, SAVED_FIT, one.n, one.n_classes, one.classes, digest)
+            for one, digest in zip(member.accuracies, digests, strict=True)
         )
         given = rows.get(name, stored)
         for testset, now, then in zip(testsets, given, stored, strict=True):

@@ -39,6 +39,7 @@ def accuracy_rows(comparison: Comparison, metric: Metric) -> pd.DataFrame:
             "family": np.repeat(comparison.families, width),
             "order": np.repeat(comparison.orders, width),
             "metric": metric,
+            "testset_digest": [reading.digest for reading in readings],
         }
     )
 

@@ -17,6 +17,8 @@ class Reading:
     n: int | None = None
     n_classes: int | None = None
     classes: ClassMatch = "unknown"
+    digest: str = ""
+    """Identifies the test set's images and labels, where that is known."""
 
 
 @dataclass(frozen=True)

@@ -30,13 +30,14 @@ class StudyResult:
     """A row per OOD set, model scored on it, and test set (the ID sets, then the OOD set).
 
     `ood, model, testset, n_classes, n, correct, top1, group, in_baseline, top1_low, top1_high,
-    scaled, source, classes, family, order, metric`
+    scaled, source, classes, family, order, metric, testset_digest`
 
     `top1` is the study's `metric`. `family` is the model's own name if it has no other.
     `top1_low` and `top1_high` are the 95% Clopper-Pearson interval, NaN where `n` is.
     `scaled` is `top1` on the fit's scale, always finite. `source` is `evaluated`, `saved fit` or
     a table's file name. `classes` is `common` where the accuracy was measured on the comparison's
     classes, `other` where it was not, and `unknown` where its table does not say.
+    `testset_digest` identifies the test set's images and labels, and is empty where unknown.
     """
 
     fits: pd.DataFrame

@@ -20,8 +20,8 @@ from effrob.spec.files import digest, read_text, write_text
 from effrob.spec.groups import Label
 from effrob.spec.studies import Metric, ScaleName, StudySpec
 
-VERSION = 2
-"""Version 1 has no families, metric or checksum."""
+VERSION = 3
+"""Version 2 has no digests of the test sets. Version 1 also lacks families, metric and checksum."""
 REFIT_TOLERANCE = 1e-6
 
 
@@ -76,6 +76,8 @@ class SavedComparison(Frozen):
     id_columns: dict[str, str]
     fits: dict[str, Coefficients]
     members: dict[str, Member]
+    digests: dict[str, str] = {}
+    """By test set, what identifies the images and labels that the members were tested on."""
 
 
 class SavedFit(Frozen):
@@ -133,6 +135,12 @@ class SavedFit(Frozen):
             for comparison in self.comparisons.values()
             for name, member in comparison.members.items()
         }
+
+    def sizes(self, ood: str, testset: str) -> set[int]:
+        """How many of a test set's images the members were scored on, where that is known."""
+        column = [*self.id, ood].index(testset)
+        members = self.comparisons[ood].members.values()
+        return {n for member in members if (n := member.accuracies[column].n)}
 
     def baseline_for(self, ood: str, id_sets: tuple[str, ...]) -> Fit:
         comparison = self.comparisons[ood]
@@ -205,6 +213,7 @@ def write_fit(result: StudyResult, path: Path) -> None:
 
 def _comparison(result: StudyResult, ood: str) -> SavedComparison:
     accuracy = result.accuracy
+    members = accuracy[(accuracy["ood"] == ood) & accuracy["in_baseline"]]
     return SavedComparison(
         classes=result.classes[ood],
         restricted=result.restricted.get(ood, ()),
@@ -214,8 +223,16 @@ def _comparison(result: StudyResult, ood: str) -> SavedComparison:
             for (shifted, name), fit in result.baselines.items()
             if shifted == ood
         },
-        members=_members(accuracy[(accuracy["ood"] == ood) & accuracy["in_baseline"]]),
+        members=_members(members),
+        digests=_digests(members),
     )
+
+
+def _digests(accuracy: pd.DataFrame) -> dict[str, str]:
+    if "testset_digest" not in accuracy:  # a study that an earlier release wrote
+        return {}
+    known = accuracy[accuracy["testset_digest"] != ""].groupby("testset")["testset_digest"]
+    return {str(testset): own.iloc[0] for testset, own in known if own.nunique() == 1}
 
 
 def _members(accuracy: pd.DataFrame) -> dict[str, Member]:

@@ -28,6 +28,8 @@ class Scored:
     """The comparison's classes by name, which a saved fit records and checks."""
     labels: NDArray[np.int32] | None = None
     """Each image's class, if every class is to count alike. Otherwise every image does."""
+    digest: str = ""
+    """Identifies the whole test set's images and labels."""
 
     @cached_property
     def class_sizes(self) -> NDArray[np.int64]:

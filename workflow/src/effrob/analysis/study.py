@@ -15,6 +15,7 @@ from effrob.analysis.membership import require_groups
 from effrob.analysis.pairs import pairs_of
 from effrob.analysis.readings import Lineage, Remarks
 from effrob.analysis.results import StudyResult
+from effrob.analysis.same_images import check_same_images
 from effrob.analysis.scored import Scored
 from effrob.analysis.sources import Sources, load_sources
 from effrob.analysis.summaries import group_lines, paper_tables
@@ -46,6 +47,7 @@ def analyse_study(
     if not groups:
         require_groups(spec, sources.known_groups)
     built = [build_comparison(sources, ood, comparisons.get(ood, {}), remarks) for ood in spec.ood]
+    check_same_images(built, sources, remarks)
     for comparison in built:
         cautions.check_classes(comparison, remarks)
         cautions.check_class_sizes(comparison, remarks)

@@ -47,6 +47,7 @@ def write_accuracy(plan: Plan, root: Path, notes: Sequence[str] = ()) -> None:
     models = [plan.models[model] for model in frame["model"]]
     frame["family"] = [model.family or model.name for model in models]
     frame["order"] = np.array([model.order for model in models], dtype=float)
+    frame["testset_digest"] = [plan.testsets[name].digest for name in frame["testset"]]
     write_csv(frame, root / "accuracy.csv")
     with atomic(root / "accuracy.parquet") as scratch:
         frame.to_parquet(scratch, index=False)
@@ -94,6 +95,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
             restricted=len(classes) != len(view),
             classes=classes,
             labels=kept_labels(testset, view) if metric == "mean_per_class" else None,
+            digest=testsets[testset].digest,
         )
 
     groups = {model: plan.models[model].group for model in study.models}
@@ -152,4 +154,6 @@ def _counted(testset: TestSet) -> TestSet:
 
 def _weights(model: Model, score: Score) -> str:
     """A probe's seeds on all the data give one result. They are a family, and no mistake."""
-    return f"{score.provenance.weights.digest} {model.training and model.training.seed}"
+    training = model.training
+    seed = training.seed if training and training.recipe.method == "probe" else None
+    return f"{score.provenance.weights.digest} {seed}"

@@ -62,9 +62,9 @@ def read_table(
     _require_distinct(spec, columns)
 
     # A study's own accuracy.csv has a row per comparison.
-    ood, n, n_classes = (
+    ood, n, n_classes, digest = (
         optional_column(layout.sheet, spec, role) if layout.is_long else None
-        for role in ("ood", "n", "n_classes")
+        for role in ("ood", "n", "n_classes", "testset_digest")
     )
     places, cells = [], []
     for name, (title, column) in columns.items():
@@ -96,7 +96,9 @@ def read_table(
         )
         if published := known[name]:
             size, classes = published.n, published.n_classes
-        by_testset[name][key] = Reading(top1, spec.path.name, spec.sizes.get(name, size), classes)
+        images = "" if digest is None or row[digest].casefold() in EMPTY else row[digest].lower()
+        size = spec.sizes.get(name, size)
+        by_testset[name][key] = Reading(top1, spec.path.name, size, classes, digest=images)
     if summaries := sorted({cell.model for cell in cells if cell.model.casefold() in _STATISTICS}):
         remarks.warn(
             f"{spec.path.name}: {some(summaries)} is read as a model. If that row summarises the "
