@@ -28,9 +28,19 @@ class Task:
     is_done: Callable[[], bool]
     """By an earlier attempt, or by a job that outlived its run."""
     run: Callable[[Tracker], None]
+    process: str = ""
+    """Neighbours share a process only if this is equal."""
 
 
-def work_through(plan: Plan, tasks: Sequence[Task]) -> bool:
+@dataclass(frozen=True)
+class Together:
+    """Does the work of several later tasks at once. If it fails, they start in a new process."""
+
+    run: Callable[[], None]
+    process: str = ""
+
+
+def work_through(plan: Plan, tasks: Sequence[Task | Together]) -> bool:
     """Returns whether a process was killed or ran out of memory, which a retry may mend."""
     context = multiprocessing.get_context("fork")
     remaining, retried, was_cut_short = tasks, set(), False
@@ -45,20 +55,29 @@ def work_through(plan: Plan, tasks: Sequence[Task]) -> bool:
                 last = started.recv()
         child.join()
         task = remaining[last]
-        if child.exitcode == _TRY_AGAIN and task.key not in retried:
-            retried.add(task.key)
-            remaining = remaining[last:]
-            continue
-        if child.exitcode is not None and child.exitcode < 0 and not task.is_done():
-            _record_crash(plan, task, signal.Signals(-child.exitcode).name)
-        was_cut_short |= bool(child.exitcode)
+        if isinstance(task, Task):
+            if child.exitcode == _TRY_AGAIN and task.key not in retried:
+                retried.add(task.key)
+                remaining = remaining[last:]
+                continue
+            if child.exitcode is not None and child.exitcode < 0 and not task.is_done():
+                _record_crash(plan, task, signal.Signals(-child.exitcode).name)
+            was_cut_short |= bool(child.exitcode)
         remaining = remaining[last + 1 :]
     return was_cut_short
 
 
-def _work(plan: Plan, tasks: Sequence[Task], announce: Connection) -> None:
+def _work(plan: Plan, tasks: Sequence[Task | Together], announce: Connection) -> None:
     for position, task in enumerate(tasks):
+        if task.process != tasks[0].process:
+            return
         announce.send(position)
+        if isinstance(task, Together):
+            try:
+                task.run()
+            except (EffrobError, OSError) as error:
+                sys.exit(str(error))
+            continue
         with sole_worker_on(task.fingerprint):
             if task.is_done():
                 continue

@@ -46,12 +46,13 @@ def claim_card(plan: Plan) -> None:
 
 
 @contextmanager
-def sole_worker_on(fingerprint: str) -> Iterator[None]:
+def sole_worker_on(*fingerprints: str) -> Iterator[None]:
     """Wait for any job of a killed run that is still at this work. Each has one byte to lock."""
     paths.STATE.mkdir(parents=True, exist_ok=True)
     with paths.JOB_LOCKS.open("ab") as file:
         with suppress(OSError):  # Lustre can be mounted without locks
-            fcntl.lockf(file, fcntl.LOCK_EX, 1, int(fingerprint[:15], 16))
+            for fingerprint in sorted(fingerprints):  # in one order, so that no two jobs deadlock
+                fcntl.lockf(file, fcntl.LOCK_EX, 1, int(fingerprint[:15], 16))
         yield
 
 
