@@ -20,7 +20,7 @@ from effrob.inference.checkpoints import Checkpoint, State, building, load_fully
 from effrob.inference.classifier import Backbone, linear_backbone
 from effrob.inference.open_clip_prompts import encode
 from effrob.inference.weights import load_weights
-from effrob.inference.zero_shot import ZeroShot, text_cache, without
+from effrob.inference.zero_shot import ZeroShot, text_cache, without, wording_of
 from effrob.models.cards import Card, preprocessing
 from effrob.models.downloads import Download
 from effrob.models.open_clip_library import (
@@ -59,9 +59,8 @@ def classifier(model: Model, download: Download, cache: Path) -> ZeroShot:
         return encode(text_tower, _tokenizer(tokenizer_config)(prompts), device)
 
     texts = text_cache(cache, model, weights, download)
-    return ZeroShot(
-        ImageTower(clip).eval(), builder.inputs, weights, model, text_tower, embed, texts
-    )
+    images, wording = ImageTower(clip).eval(), wording_of(model, download)
+    return ZeroShot(images, builder.inputs, weights, model, text_tower, embed, texts, wording)
 
 
 def backbone(model: Model, download: Download, pretrained: bool) -> Backbone:

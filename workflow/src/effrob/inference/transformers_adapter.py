@@ -17,7 +17,7 @@ from effrob.inference.checkpoints import Checkpoint, building, refuse_partial
 from effrob.inference.classifier import Backbone, linear_backbone
 from effrob.inference.supervised import Supervised, outputs_of
 from effrob.inference.weights import load_weights
-from effrob.inference.zero_shot import ZeroShot, text_cache, without
+from effrob.inference.zero_shot import ZeroShot, text_cache, without, wording_of
 from effrob.models.cards import Card, as_values, crop_share, preprocessing
 from effrob.models.downloads import Download
 from effrob.models.folders import tokenizer_files
@@ -96,8 +96,8 @@ def _zero_shot(builder: "_Builder", model: Model, download: Download, cache: Pat
         return torch.cat(parts)
 
     texts = text_cache(cache, model, weights, download)
-    images = builder.image_tower(clip)
-    return ZeroShot(images, builder.inputs, weights, model, text_tower, embed, texts)
+    images, wording = builder.image_tower(clip), wording_of(model, download)
+    return ZeroShot(images, builder.inputs, weights, model, text_tower, embed, texts, wording)
 
 
 class _Builder:

@@ -15,9 +15,9 @@ from effrob.inference.classifier import Head
 from effrob.inference.text_cache import TextCache
 from effrob.inference.weights import as_planned
 from effrob.models.downloads import Download
-from effrob.models.pairing import class_words, prompt_templates
+from effrob.models.wording import prompt_text, wording_in
 from effrob.spec.files import digest
-from effrob.spec.models import Model
+from effrob.spec.models import Model, Wording
 from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.provenance import Weights
 from effrob.spec.testsets import TestSet
@@ -33,11 +33,11 @@ class ZeroShot:
     embed: Callable[[list[str], torch.device], torch.Tensor]
     """A row for each prompt, from `text_tower` on that device."""
     cache: TextCache
+    wording: Wording
 
     def head(self, testset: TestSet, device: torch.device) -> Head:
-        templates = prompt_templates(self.model, testset)
         with as_planned(self.model, filter(None, [self.model.spec.class_names_file])):
-            words = class_words(self.model, testset)
+            templates, words = prompt_text(self.model, testset, self.wording)
         # Classes that share a word share its column, so that they tie exactly.
         columns = {word: i for i, word in enumerate(dict.fromkeys(w for ws in words for w in ws))}
         features = self.cache.features(
@@ -65,6 +65,13 @@ class ZeroShot:
 def text_cache(folder: Path, model: Model, weights: Weights, download: Download) -> TextCache:
     key = digest([model.digest, weights.digest, download.revision, download.text_revisions])
     return TextCache(folder, key)
+
+
+def wording_of(model: Model, download: Download) -> Wording:
+    if model.wording is not None:
+        return model.wording
+    assert download.folder, "only a hub repository's wording is unknown to the plan"
+    return wording_in(model.spec, download.folder)
 
 
 def without(whole: torch.nn.Module, parts: Iterable[str]) -> torch.nn.Module:

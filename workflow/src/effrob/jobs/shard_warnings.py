@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from scipy import special
 
 from effrob.jobs.scores import Score
+from effrob.models.wording import folder_like_words
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.plan import Plan
 from effrob.spec.testsets import TestSet
@@ -55,6 +56,7 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
             *_without_skill(testset, scored, skilled[name], working),
             *_swapped(testset, scored, _erring_alone(plan, scored)),
             *_tied(scored),
+            *_badly_worded(plan, testset, scored),
         )
         faults += [f"{name}: {remark}" for remark in found]
         limits += [f"{name}: {r}" for r in (*testset.notes, *_lacking_outputs(testset, scored))]
@@ -100,6 +102,16 @@ def _tied(scored: Mapping[str, Score]) -> Iterator[str]:
         yield (
             f"the label's score ties for the highest or the lowest, where the order of the classes "
             f"decides: {some(tied, 20)}. Save every class's score unrounded, or a `prediction`."
+        )
+
+
+def _badly_worded(plan: Plan, testset: TestSet, scored: Mapping[str, Score]) -> Iterator[str]:
+    zero_shot = (plan.models[name] for name, score in scored.items() if score.provenance.prompts)
+    distinct = {repr((one.spec.class_names, not one.spec.train)): one for one in zero_shot}
+    if words := {word for one in distinct.values() for word in folder_like_words(one, testset)}:
+        yield (
+            f"zero-shot models are asked for {some(sorted(words), 4)}, which read like names of "
+            "folders and can lower their accuracy. Give the words for them with `class_names`."
         )
 
 

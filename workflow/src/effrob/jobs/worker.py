@@ -57,6 +57,7 @@ class Worker:
                     weights=weights,
                     preprocessing=preprocessing,
                     prompts=prompts,
+                    wording_checked=bool(prompts) and model.wording is None,
                     precision=precision_of(model, plan.inference),
                     device=self.device_name,
                     data_digest=testset.digest,

@@ -37,6 +37,8 @@ class Card(Frozen):
     label_space: str | None = None
     label_names: tuple[str, ...] = ()
     quick_gelu: bool = False
+    cleans_underscores: bool = False
+    """Whether its tokenizer reads an underscore as a space."""
     refusal: str = ""
     """Why the architecture cannot classify images here."""
     origin: Origin = Origin()

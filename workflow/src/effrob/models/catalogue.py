@@ -12,7 +12,7 @@ from effrob.models.cards import Card
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.spec.files import read_record
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Catalogue:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from effrob.models.cards import Card
 from effrob.models.catalogue import Catalogue, Catalogues
 from effrob.spec.classes import ClassSpace
-from effrob.spec.models import Model, ModelSpec, Origin
+from effrob.spec.models import Model, ModelSpec, Origin, Wording
 from effrob.spec.testsets import TestSet
 
 if TYPE_CHECKING:
@@ -87,6 +87,10 @@ class Library:
     def is_zero_shot(self, model: Model) -> bool:
         """Whether prompts can change its scores."""
         return False
+
+    def wording(self, spec: ModelSpec, card: Card | None) -> Wording | None:
+        """What must be done to its prompts, or None if only the fetch can tell."""
+        return Wording()
 
     def pair_problems(self, model: Model, testset: TestSet) -> list[str] | None:
         """The refusals for a pair, or None for the usual checks of classes and prompts."""

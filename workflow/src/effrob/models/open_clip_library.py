@@ -13,7 +13,7 @@ from effrob.models.registered import Registered
 from effrob.models.settings import check_own_args
 from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.models import Model, ModelSpec, Origin
+from effrob.spec.models import Model, ModelSpec, Origin, Wording
 
 if TYPE_CHECKING:
     from effrob.models.hub import Hub
@@ -149,6 +149,15 @@ class OpenClip(Registered):
     def is_zero_shot(self, model: Model) -> bool:
         return not model.spec.is_backbone
 
+    def wording(self, spec: ModelSpec, card: Card | None) -> Wording | None:
+        """Its tokenizers set the letter case. A `train` command saw class names as they are."""
+        if spec.train:
+            return Wording()
+        if spec.repo:
+            return None
+        card = card or (self.folder_card(spec.folder) if spec.folder else Card())
+        return Wording(spaces=not card.cleans_underscores)
+
     def _tiktoken(self, folder: Path) -> list[str]:
         text = text_config(self.layout.read_config(folder)["model_cfg"])
         return [text[key] for key in TIKTOKEN_KEYS if text.get(key)]
@@ -163,6 +172,7 @@ def chosen_quick_gelu(spec: ModelSpec) -> bool | None:
 def clip_card(model: Config, tag: Config) -> Card:
     """From a `model_cfg`, and a tag's entry in the registry or a `preprocess_cfg`."""
     text = text_config(model)
+    cleaning = (text.get("tokenizer_kwargs") or {}).get("clean")
     repo, _, filename = (tag.get("hf_hub") or "").rpartition("/")
     return Card.model_validate(
         {
@@ -176,6 +186,7 @@ def clip_card(model: Config, tag: Config) -> Card:
             "fill": tag.get("fill_color") or 0,
             # On if either says so: one tag omits the flag that its architecture needs.
             "quick_gelu": bool(model.get("quick_gelu") or tag.get("quick_gelu")),
+            "cleans_underscores": cleaning == "canonicalize",
             "refusal": _clip_refusal(model),
             "origin": Origin(
                 repo=repo or None,

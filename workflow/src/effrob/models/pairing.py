@@ -4,12 +4,12 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from effrob.data.class_spaces import match_outputs, resolve_classes
-from effrob.data.prompts import with_class_names
 from effrob.models.library import library_of
+from effrob.models.wording import prompt_templates, prompt_text, typed_words
 from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import digest
-from effrob.spec.models import Model
+from effrob.spec.models import Model, Wording
 from effrob.spec.testsets import TestSet
 
 MOST_MISSING_PERCENT = 5
@@ -25,20 +25,20 @@ def prompt_digest(model: Model, testset: TestSet) -> str:
         return ""
     templates, setting = prompt_templates(model, testset), model.spec.class_names
     return _once(
-        ("prompts", model.files.get(model.spec.class_names_file or "")),
-        (templates, testset.classes, setting),
-        lambda: digest([templates, class_words(model, testset)]),
+        ("prompts", model.files.get(model.spec.class_names_file or ""), model.wording),
+        (templates, testset.classes, setting, testset.spec.class_names),
+        lambda: _text_digest(model, testset),
     )
 
 
-def prompt_templates(model: Model, testset: TestSet) -> tuple[str, ...]:
-    return model.prompts or testset.prompts
-
-
-def class_words(model: Model, testset: TestSet) -> list[tuple[str, ...]]:
-    """For each class, the words that fill the templates."""
-    classes = with_class_names(testset.classes, model.spec.class_names)
-    return [one.prompt_names or (one.name,) for one in classes]
+def _text_digest(model: Model, testset: TestSet) -> str:
+    text = prompt_text(model, testset, model.wording or Wording())
+    if model.wording is not None:
+        return digest(text)
+    # The wording is unknown, so `class_names: {a_b: a_b}` would look like no setting at all.
+    names = {key for one in testset.classes for key in one.keys if "_" in key}
+    kept = sorted(names & typed_words(model, testset))
+    return digest([*text, *kept])
 
 
 def pair_problems(model: Model, testset: TestSet) -> list[str]:

@@ -120,6 +120,7 @@ class _Resolver:
             classes=classes,
             label_space=inherits.label_space if inherits else None,
             prompts=None if spec.prompts is None else self._prompts(spec.prompts),
+            wording=library.wording(spec, card),
             files=files,
             assumptions=assumptions,
         )

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from effrob.models.cards import Card, Config
-from effrob.models.folders import TOKENIZER_FILES, Layout, check_location, weights_parts
+from effrob.models.folders import TOKENIZER_FILES, Layout, check_location, read_json, weights_parts
 from effrob.models.library import NETWORK_KEYS, Library
 from effrob.models.patterns import is_pattern
 from effrob.models.settings import require_classes
 from effrob.spec.errors import EffrobError
-from effrob.spec.models import Model, ModelSpec, Origin
+from effrob.spec.models import Model, ModelSpec, Origin, Wording
 
 if TYPE_CHECKING:
     from effrob.models.catalogue import Catalogues
@@ -25,6 +25,7 @@ _WEIGHTS = tuple(
     for index in ("", ".index.json")
 )
 _ZERO_SHOT_TYPES = ("clip", "siglip")
+_LOWERING_TOKENIZERS = ("cliptokenizer", "sigliptokenizer", "siglip2tokenizer")
 
 
 class Transformers(Library):
@@ -88,6 +89,22 @@ class Transformers(Library):
         if spec.folder is None:
             return True
         return _folder_is_zero_shot(spec.folder, model.files[str(spec.folder / self.layout.config)])
+
+    def wording(self, spec: ModelSpec, card: Card | None) -> Wording | None:
+        """SigLIP was trained on lower case. Gemma's tokenizer, in SigLIP 2, keeps capitals."""
+        if spec.is_backbone or spec.classes:
+            return Wording()
+        if (folder := spec.folder) is None:
+            return None
+        if not has_text_tower(config := self.layout.read_config(folder)):
+            return Wording()
+        file = folder / "tokenizer_config.json"
+        tokenizer = read_json(file) if file.is_file() else {}
+        is_siglip = config["model_type"] == "siglip"
+        was_lower_case = tokenizer.get("do_lower_case", is_siglip)
+        own = tokenizer.get("tokenizer_class") or f"{config['model_type']}Tokenizer"
+        lowers_itself = str(own).lower().removesuffix("fast") in _LOWERING_TOKENIZERS
+        return Wording(spaces=not spec.train, lower_case=bool(was_lower_case) and not lowers_itself)
 
 
 @lru_cache(maxsize=4096)

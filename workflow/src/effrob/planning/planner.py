@@ -11,6 +11,7 @@ from effrob.models.resolve import resolve_models
 from effrob.planning import imported
 from effrob.planning.common_classes import common_classes
 from effrob.planning.display import plan_display
+from effrob.planning.earlier_wording import past_wrong_wording
 from effrob.planning.image_sets import ImageSets
 from effrob.planning.members import plan_studies
 from effrob.planning.output_manifest import plan_editions
@@ -30,6 +31,7 @@ from effrob.spec.testsets import TestSet
 from effrob.store.inventory import is_own, shards_on_disk, sound_among
 
 Fingerprints = dict[tuple[str, str], str]
+OnDisk = dict[str, list[Path]]
 
 
 def make_plan(
@@ -50,12 +52,13 @@ def make_plan(
     check_pairs(names, models, testsets, studies, problems)
     problems.raise_any()
 
+    on_disk = shards_on_disk()
     fingerprints = {
-        (model, testset): _fingerprint(models[model], testset, testsets[testset], config)
+        (model, testset): _fingerprint(models[model], testset, testsets[testset], config, on_disk)
         for model, testset in names
     }
     models = {name: models[name] for name, _ in names}
-    pairs, contents, damaged = _with_shards(fingerprints)
+    pairs, contents, damaged = _with_shards(fingerprints, on_disk)
     untrained = find_untrained(models, {pair.model for pair in pairs if not pair.done})
     pairs, superseded = without_shards(pairs, untrained.to_train)
     pending = [pair for pair in pairs if not pair.done]
@@ -155,19 +158,21 @@ def check_pairs(
                     imported.refuse_masked_top1((models[m] for m in study.models), common)
 
 
-def _fingerprint(model: Model, name: str, testset: TestSet, config: Config) -> str:
+def _fingerprint(model: Model, name: str, testset: TestSet, config: Config, on_disk: OnDisk) -> str:
     if model.spec.predictions:
         return imported.imported_fingerprint(model, name, testset)
     prompts, precision = prompt_digest(model, testset), precision_of(model, config.inference)
-    return pair_fingerprint(model.digest, testset.digest, prompts, precision)
+    fingerprint = pair_fingerprint(model.digest, testset.digest, prompts, precision)
+    return past_wrong_wording(fingerprint, model, testset, on_disk)
 
 
-def _with_shards(fingerprints: Fingerprints) -> tuple[list[Pair], dict[str, str], tuple[Path, ...]]:
+def _with_shards(
+    fingerprints: Fingerprints, on_disk: OnDisk
+) -> tuple[list[Pair], dict[str, str], tuple[Path, ...]]:
     """The pairs, the digest of each finished one's shard, and the shards that are damaged.
 
     A shard is found by its fingerprint, so renamed models and copied shards are reused.
     """
-    on_disk = shards_on_disk()
     candidates = [file for key in set(fingerprints.values()) for file in on_disk.get(key, [])]
     digests = sound_among(candidates)
     pairs, contents = [], {}

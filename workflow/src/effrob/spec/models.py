@@ -176,6 +176,14 @@ class Origin(Frozen):
     text_tower: str | None = None
 
 
+class Wording(Frozen):
+    """What effrob does to a zero-shot model's prompts, because its tokenizer does not."""
+
+    spaces: bool = False
+    """The underscores in class names become spaces."""
+    lower_case: bool = False
+
+
 class Model(Frozen):
     """One model, after patterns, globs, sheets and alphas are expanded."""
 
@@ -204,6 +212,8 @@ class Model(Frozen):
     """Otherwise the built-in space of the outputs, where it is known before loading."""
     prompts: tuple[str, ...] | None = None
     """The model's own templates, each with `{}` for the class name."""
+    wording: Wording | None = Wording()
+    """None for a hub repository, whose tokenizer is unknown before it is fetched."""
     files: dict[str, str] = {}
     """The SHA-256 of each local file that the model is made from, by path, as planned."""
     assumptions: tuple[str, ...] = ()

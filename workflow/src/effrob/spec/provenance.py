@@ -34,6 +34,8 @@ class PairProvenance(Frozen):
     """Unknown for imported predictions, as the precision is."""
     prompts: tuple[str, ...] = ()
     """The templates, for a zero-shot model."""
+    wording_checked: bool = Field(default=False, exclude_if=lambda value: not value)
+    """Set for a zero-shot hub repository, to tell its shards from those of release 0.2.0."""
     precision: Precision | None
     device: str
     data_digest: str

@@ -123,6 +123,12 @@ def read_shard(path: Path) -> Shard:
     return Shard(part.info, pa.chunked_array(ids), *np.concatenate(columns, axis=1))
 
 
+def read_info(path: Path) -> ShardInfo:
+    """What a shard says of itself, without a check of its rows."""
+    with _refusing_damage(path):
+        return _info(pq.read_metadata(path).metadata, path)
+
+
 def read_parts(path: Path) -> Iterator[Part]:
     """A shard's rows in order. Only a shard that was read to its end has passed every check."""
     with pa.OSFile(str(path)) as source, _refusing_damage(path):
