@@ -41,6 +41,7 @@ def planning(count, folder):
         TestSet(
             spec=TestSetSpec(path=folder),
             index=folder,
+            images={"content": str(i)},
             digest=str(i),
             classes=resolve_classes("imagenet-1k"),
             counts=(),

@@ -1,5 +1,6 @@
 """Training sets: the holdout, what is left out of them, and what a trainer is given."""
 
+import shutil
 import tempfile
 from collections import Counter
 from contextlib import chdir
@@ -12,7 +13,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from effrob.data.examples import image_files, read_examples
-from effrob.data.parts import held_out_rows
+from effrob.data.holdout import RECORDS, split
+from effrob.data.indexfile import Index
 from effrob.spec.errors import EffrobError
 from support import testsets as ts
 from support.testsets import image_sets
@@ -30,6 +32,10 @@ def _in_a_project(tmp_path, monkeypatch):
 def folder(name, samples=SAMPLES, **more):
     ts.write_folder(Path(name), ts.class_tree(samples))
     return {"path": name, "classes": CLASSES, **more}
+
+
+def numbered(labels):
+    return Index([], labels, [b"%d" % row for row in range(len(labels))], [], 0)
 
 
 def contents(indexed):
@@ -65,9 +71,65 @@ def test_the_split_follows_the_seed_and_not_the_names():
 
 @given(st.lists(st.integers(0, 4), max_size=80), st.floats(0.01, 0.99), st.integers(-9, 9))
 def test_each_class_gives_its_share_when_images_are_distinct(labels, share, seed):
-    aside = held_out_rows(labels, [b"%d" % row for row in range(len(labels))], share, seed)
-    taken = Counter(labels[row] for row in aside)
+    sides = split(numbered(labels), share, seed, {})
+    taken = Counter(label for row, label in enumerate(labels) if sides[b"%d" % row])
     assert all(abs(taken[label] - share * n) <= 0.5 for label, n in Counter(labels).items())
+
+
+@given(st.lists(st.integers(0, 4), max_size=80), st.integers(0, 80), st.floats(0.01, 0.99))
+def test_added_images_move_no_other_and_keep_each_class_at_its_share(labels, first, share):
+    before = split(numbered(labels[:first]), share, 0, {})
+    sides = split(numbered(labels), share, 0, before)
+    assert before.items() <= sides.items()
+    taken = Counter(label for row, label in enumerate(labels) if sides[b"%d" % row])
+    assert all(abs(taken[label] - share * n) <= 0.5 for label, n in Counter(labels).items())
+
+
+def sides_of(samples, name="a", **more):
+    shutil.rmtree("a", ignore_errors=True)
+    sets = image_sets(trainsets={name: folder("a", samples, holdout=0.3, **more)})
+    return sets.trainset(name), sets.testset(name)
+
+
+def corrected(samples, images):
+    """Those images of cats, moved to the dogs' folder."""
+    return [ts.Sample(1, "dog", s.content) if s.content in images else s for s in samples]
+
+
+def test_corrected_labels_of_held_out_images_leave_the_training_side_as_it_was():
+    train, test = sides_of(SAMPLES)
+    held_out = contents(test)
+    new_train, new_test = sides_of(corrected(SAMPLES, held_out[:2]))
+    assert new_train.digest == train.digest
+    assert (new_test.images, new_test.counts) == (test.images, (1, 3))
+    assert "Images keep their earlier sides: a new split would move" in new_test.holdout
+    assert not new_test.notes
+
+    emptied = sides_of(corrected(SAMPLES, held_out))[1]
+    assert "No image is left to test on in cat (of 7)." in emptied.holdout
+    assert emptied.images == test.images
+
+
+def test_sides_outlast_a_new_name_a_lost_index_and_an_images_absence():
+    held_out = set(contents(sides_of(SAMPLES)[1]))
+    edited = corrected(SAMPLES, sorted(held_out & {s.content for s in SAMPLES[:10]})[:2])
+    sides_of([sample for sample in edited if sample.content != min(held_out)])
+    shutil.rmtree("results/index")
+    assert set(contents(sides_of(edited, name="b")[1])) == held_out
+    assert set(contents(sides_of(edited, name="b", seed=1)[1])) != held_out
+
+    shutil.rmtree(RECORDS)
+    anew = sides_of(edited, name="b")[1]
+    assert anew.counts == (2, 2)
+    assert "earlier sides" not in anew.holdout
+
+
+def test_a_damaged_record_of_sides_is_refused():
+    sides_of(SAMPLES)
+    (record,) = RECORDS.rglob("*.json")
+    record.write_text(record.read_text().replace('"trained_on": [', '"trained_on": ["00",'))
+    with pytest.raises(EffrobError, match=r"a\.json is damaged.*Delete it to split the set anew"):
+        sides_of(SAMPLES)
 
 
 _PICKS = st.lists(st.tuples(st.integers(0, 1), st.sampled_from(TINY)), min_size=8, max_size=20)

@@ -35,6 +35,7 @@ def provenance(models, sets):
     sample = testsets.TestSet(
         spec=testsets.TestSetSpec(path="data"),
         index="index.parquet",
+        images={"content": "feed"},
         digest="feed",
         classes=(ImageClass(name="n01", prompt_names=("tench",)),),
         counts=(1234,),

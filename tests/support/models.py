@@ -132,6 +132,7 @@ def classes_only(classes=COLOURS, prompts=("a photo of a {}.", "{}")):
     return TestSet(
         spec=TestSetSpec(path=Path("unused")),
         index=Path("unused"),
+        images={"content": "unused"},
         digest=digest(classes),
         classes=space,
         counts=(1,) * len(space),

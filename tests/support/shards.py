@@ -67,6 +67,7 @@ def made_up_testset(counts, members=None, digest="d"):
     return TestSet(
         spec=TestSetSpec(path="nowhere", classes=list(counts)),
         index="nowhere",
+        images={"content": digest},
         digest=digest,
         classes=[ImageClass(name=name, members=(members or {}).get(name, ())) for name in counts],
         counts=list(counts.values()),

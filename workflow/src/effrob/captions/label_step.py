@@ -14,6 +14,7 @@ from effrob.spec import paths
 from effrob.spec.captions import CaptionsSpec
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import FileMemo, atomic, digest
+from effrob.spec.images import Images
 from effrob.spec.testsets import TestSet, TestSetSpec
 
 LABELLING_VERSION = 1
@@ -32,6 +33,7 @@ def planned(spec: TestSetSpec, folder: Path, memo: FileMemo) -> TestSet:
     testset = TestSet(
         spec=labelled.model_copy(update={"path": home / LABELS}),
         index=home / INDEX,
+        images=Images.stored(key, labelled.border or 0),
         digest=key,
         classes=classes,
         counts=(),

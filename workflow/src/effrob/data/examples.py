@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from effrob.data.decode import decode, open_header
+from effrob.data.decode import content_digest, decode, open_header
 from effrob.data.formats.listing import Payload, Place
 from effrob.data.formats.walk import is_image
 from effrob.data.images import locate, open_contents
-from effrob.spec.files import atomic
+from effrob.data.transforms import apply_transforms
+from effrob.spec.files import atomic, digest
+from effrob.spec.images import Transform
 from effrob.spec.testsets import TestSet
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
@@ -37,28 +39,32 @@ def read_examples(trainset: TestSet) -> list[Example]:
 def image_files(trainset: TestSet, rows: Sequence[int], folder: Path) -> list[Path]:
     """A file for each row, for trainers that read only files.
 
-    An image that has no file of its own, or loses a border, is written once under `folder`.
+    An image that has no file of its own, or is transformed, is written once under `folder`.
     """
     index, places = locate(trainset)
-    files = {row: Path(places[row].file) for row in rows if _is_usable(places[row], index.border)}
+    transforms = trainset.images.transforms
+    version = digest(transforms)[:8] if transforms else "0"
+    files = {
+        row: Path(places[row].file) for row in rows if not transforms and _is_file(places[row])
+    }
     for row, load in open_contents(index, places, sorted(set(rows) - files.keys())):
-        content, suffix = _encoded(load(), places[row], index.border)
+        content, suffix = _encoded(load(), places[row], transforms)
         name = index.digests[row].hex()
-        file = files[row] = folder.absolute() / name[:2] / f"{name}-{index.border}.{suffix}"
+        file = files[row] = folder.absolute() / name[:2] / f"{name}-{version}.{suffix}"
         if not file.exists() or file.read_bytes() != content:
             with atomic(file) as scratch:
                 scratch.write_bytes(content)
     return [files[row] for row in rows]
 
 
-def _is_usable(place: Place, border: int) -> bool:
-    return place.kind == "file" and is_image(place.file) and not border
+def _is_file(place: Place) -> bool:
+    return place.kind == "file" and is_image(place.file)
 
 
-def _encoded(payload: Payload, place: Place, border: int) -> tuple[bytes, str]:
-    if isinstance(payload, bytes) and not border:
-        kind = open_header(payload, place, border).format or ""
+def _encoded(payload: Payload, place: Place, transforms: Sequence[Transform]) -> tuple[bytes, str]:
+    if isinstance(payload, bytes) and not transforms:
+        kind = open_header(payload, place, 0).format or ""
         return payload, _SUFFIXES.get(kind, kind.lower())
-    image = decode(payload, place, border)
+    image = apply_transforms(transforms, decode(payload, place, 0), content_digest(payload))
     (image if image.mode in _PNG_MODES else image.convert("RGB")).save(png := io.BytesIO(), "PNG")
     return png.getvalue(), "png"

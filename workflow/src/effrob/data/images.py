@@ -1,6 +1,6 @@
 """Reading an indexed set."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from effrob.data.decode import content_digest, decode
 from effrob.data.formats.content import fetch
 from effrob.data.formats.listing import Load, Payload, Place
 from effrob.data.indexfile import Index, read_index
+from effrob.data.transforms import apply_transforms
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import require
 from effrob.spec.testsets import TestSet
@@ -22,17 +23,26 @@ def read_labels(testset: TestSet) -> tuple[list[str], NDArray[np.int32]]:
     return list(index.ids), np.array(index.labels, dtype=np.int32)
 
 
-def open_images(testset: TestSet) -> Iterator[tuple[int, Callable[[], Image.Image]]]:
-    """Each index row once, in storage order, with a function that gives its image.
+def image_order(testset: TestSet) -> NDArray[np.int64]:
+    """The index row of each record in a cache. Content decides it, so no name or label moves it."""
+    return np.argsort(np.array(read_index(testset.index).digests, "S16"), kind="stable")
+
+
+def open_images(
+    testset: TestSet, rows: Iterable[int] | None = None
+) -> Iterator[tuple[int, Callable[[], Image.Image]]]:
+    """Each of `rows` (by default all) in storage order, with a function that gives its image.
 
     Any thread may call that function, even after the iterator has ended.
     """
     index, places = locate(testset)
 
     def image(row: int, load: Load) -> Image.Image:
-        return decode(load(), places[row], index.border)
+        stored = decode(load(), places[row], 0)
+        return apply_transforms(testset.images.transforms, stored, index.digests[row])
 
-    for row, load in open_contents(index, places, range(len(places))):
+    wanted = range(len(places)) if rows is None else sorted(rows)
+    for row, load in open_contents(index, places, wanted):
         yield row, partial(image, row, load)
 
 

@@ -81,6 +81,7 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
     return TestSet(
         spec=TestSetSpec(**spec.model_dump(exclude={"holdout"}, exclude_unset=True)),
         index=folder / found.index,
+        images=found.images,
         digest=found.digest,
         classes=classes,
         counts=found.counts,
@@ -88,6 +89,7 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
         citation=preset.citation if preset else "",
         notes=notes,
         decode_ms=found.decode_ms,
+        older_index=found.older_index,
     )
 
 

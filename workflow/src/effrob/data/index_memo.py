@@ -3,20 +3,29 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from pydantic import Field
+
 from effrob.spec.base import Frozen
 from effrob.spec.classes import ClassSpace
+from effrob.spec.errors import EffrobError
 from effrob.spec.files import digest, file_digest, read_record, signature, write_record
+from effrob.spec.images import Images
+from effrob.spec.testsets import TestSet
 
 if TYPE_CHECKING:
     from effrob.data.indexfile import Index
 
+DERIVING_VERSION = 1
+"""Raise it when the same set and settings would give another derived set."""
+
 
 class Built(NamedTuple):
-    images: "Index"
-    notes: Sequence[str]
+    rows: "Index"
+    notes: Sequence[str] = ()
     watched: dict[str, str | None] = {}
     """The signatures of other files that it was made from, taken before they were read."""
     decode_ms: float = 0
@@ -29,19 +38,27 @@ class Indexed(Frozen):
     watched: dict[str, str | None]
     index: str
     index_digest: str
+    images: Images
     digest: str
     counts: tuple[int, ...]
     notes: tuple[str, ...]
     decode_ms: float
+    older_index: Path | None = Field(None, exclude=True)
+    """See `TestSet.older_index`."""
 
 
 def remembered(
     folder: Path, key: object, state: object, classes: ClassSpace, build: Callable[[], Built]
 ) -> Indexed:
     """What `build` gave for `key`, unless `state` or a watched file changed, or it is damaged."""
-    path, current = folder / f"{digest(key)[:24]}.json", digest(state)
-    with suppress(OSError, ValueError):
-        found = Indexed.model_validate(read_record(path))
+    path, current, older_index = folder / f"{digest(key)[:24]}.json", digest(state), None
+    with suppress(OSError, ValueError, EffrobError):
+        stored = read_record(path)
+        if stored and "images" not in stored:  # an earlier release wrote it
+            stored["images"] = load_index(folder / stored["index"]).images
+            older_index = folder / stored["index"]
+            write_record(path, stored)
+        found = Indexed.model_validate(stored)
         if (
             found.state == current
             and found.watched == signatures(found.watched)
@@ -51,20 +68,43 @@ def remembered(
 
     from effrob.data.indexfile import write_index
 
-    images, notes, watched, decode_ms = build()
-    file, counts = write_index(images, folder), Counter(images.labels)
+    index, notes, watched, decode_ms = build()
+    file, counts = write_index(index, folder), Counter(index.labels)
     found = Indexed(
         state=current,
         watched=watched,
         index=file.name,
         index_digest=file_digest(file),
-        digest=images.digest(classes),
+        images=index.images,
+        digest=index.digest(classes),
         counts=tuple(counts[label] for label in range(len(classes))),
         notes=tuple(notes),
         decode_ms=decode_ms,
+        older_index=older_index,
     )
     write_record(path, found)
     return found
+
+
+def derived(whole: TestSet, key: object, build: Callable[["Index"], Built]) -> TestSet:
+    """Some of a set's images, or the same under other labels: what `build` makes of its index.
+
+    `key` is all else that `build` depends on.
+    """
+    folder = whole.index.parent
+    key = [DERIVING_VERSION, whole.index.name, whole.digest, key]
+    found = remembered(folder, key, None, whole.classes, lambda: build(load_index(whole.index)))
+    own = {"index": folder / found.index, "notes": whole.notes + found.notes}
+    same = {"images": found.images, "digest": found.digest, "counts": found.counts}
+    later = whole.images.transforms[len(found.images.transforms) :]  # the index knows its border
+    return reduce(TestSet.transformed, later, whole.model_copy(update=own | same))
+
+
+def load_index(path: Path) -> "Index":
+    """`read_index` for planning, which imports pyarrow only when something has changed."""
+    from effrob.data.indexfile import read_index
+
+    return read_index(path)
 
 
 def signatures(files: Iterable[str]) -> dict[str, str | None]:

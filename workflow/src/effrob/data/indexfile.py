@@ -3,6 +3,7 @@
 A file is named by the digest of its content, and every reading checks the one against the other.
 """
 
+import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from effrob.data.formats.listing import Place
 from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import atomic, digest, signature
+from effrob.spec.images import Images
 
 FORMAT_VERSION = 1
 NO_IMAGE = bytes(16)
@@ -56,6 +58,11 @@ class Index:
         """The set's identity, wherever and in whatever container its images are."""
         space = [(c.name, sorted(c.members)) for c in classes]
         return digest([self.ids, self.labels, self._hexes, space, self.border, *self._captions])
+
+    @property
+    def images(self) -> Images:
+        content = hashlib.sha256(b"".join(sorted(self.digests))).hexdigest()
+        return Images.stored(content, self.border)
 
     def take(self, rows: Sequence[int]) -> "Index":
         return Index(

@@ -6,10 +6,10 @@ from effrob.inference.write_catalogue import installed_catalogue
 from effrob.models.downloads import Download, read_download
 from effrob.models.hub import Hub
 from effrob.models.library import library_of
-from effrob.models.pins import write_pin
 from effrob.models.registered import Registered
 from effrob.spec.errors import EffrobError
 from effrob.spec.models import Model
+from effrob.store.pins import write_pin
 
 
 def fetch(model: Model, record: Path) -> None:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-from effrob.models.pins import read_pin
 from effrob.spec.base import Frozen
 from effrob.spec.errors import EffrobError
+from effrob.store.pins import read_pin
 
 
 class Download(Frozen):

@@ -7,12 +7,12 @@ from typing import Literal
 from effrob.models.cards import Card
 from effrob.models.catalogue import Catalogues
 from effrob.models.library import library_of
-from effrob.models.pins import read_pin, write_pin
 from effrob.models.registered import Registered
 from effrob.spec.base import Frozen
 from effrob.spec.errors import EffrobError, nearest
 from effrob.spec.files import digest
 from effrob.spec.models import ModelSpec
+from effrob.store.pins import read_pin, write_pin
 
 Named = tuple[str, ModelSpec]
 

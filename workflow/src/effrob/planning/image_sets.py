@@ -1,7 +1,8 @@
 """The config's training and test sets, each indexed when first asked for."""
 
+from effrob.data.holdout import side
 from effrob.data.index import ensure_index
-from effrob.data.parts import Others, side, without
+from effrob.data.without import Others, without
 from effrob.spec import paths
 from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, nearest
@@ -25,13 +26,12 @@ class ImageSets:
                 "`without` cannot go with a test set's `captions`. "
                 f"Give the other sets `without: [{name}]` instead."
             )
-        return without(self._tested(spec), self._unwanted(spec))
+        return without(self._side(name, spec, held_out=True), self._unwanted(spec))
 
     def trainset(self, name: str) -> TestSet:
         """Without any set's held-out images, so that no mixture trains on them either."""
         spec = self._config.trainsets[name]
-        whole = self._whole(spec)
-        own = side(whole, spec.holdout, held_out=False) if spec.holdout else whole
+        own = self._side(name, spec, held_out=False)
         held_out = [
             self._others(f"the test set {other}", "trainsets", other, held_out=True)
             for other, each in self._config.trainsets.items()
@@ -39,10 +39,11 @@ class ImageSets:
         ]
         return without(own, held_out + self._unwanted(spec))
 
-    def _tested(self, spec: TestSetSpec) -> TestSet:
+    def _side(self, name: str, spec: TestSetSpec, *, held_out: bool) -> TestSet:
+        whole, names = self._whole(spec), self._config.written("trainsets")
         if isinstance(spec, TrainSetSpec) and spec.holdout:
-            return side(self._whole(spec), spec.holdout, held_out=True)
-        return self._whole(spec)
+            return side(whole, name, spec.holdout, names, held_out=held_out)
+        return whole
 
     def _whole(self, spec: TestSetSpec) -> TestSet:
         if id(spec) not in self._wholes:
@@ -87,7 +88,8 @@ class ImageSets:
 
                 key = self._whole(spec).digest
                 return Others(title, key, lambda: taken_by(spec, paths.INDEXES).digests)
-            return Others.of(title, self._tested(spec) if held_out else self._whole(spec))
+            taken = self._side(name, spec, held_out=True) if held_out else self._whole(spec)
+            return Others.of(title, taken)
         except EffrobError as error:
             raise EffrobError(f"Cannot leave out the images of {section}.{name}. {error}") from None
 

@@ -36,7 +36,7 @@ def _of_other_trainings(plan: Plan) -> Iterator[Path]:
     folders = {model.training.folder for model in models if model.training}
     for folder in set(folders_on_disk().values()) - folders:
         yield from () if folder.is_symlink() else folder.rglob("*")
-    sets = {each.digest for each in (*plan.trainsets.values(), *plan.testsets.values())}
+    sets = [each.images for each in (*plan.trainsets.values(), *plan.testsets.values())]
     backbones = {(reader(m), precision_of(m, plan.inference)) for m in models if is_probe(m)}
     used = {features_path(*backbone, images) for backbone in backbones for images in sets}
     yield from set(paths.FEATURES.glob("*.features")) - used

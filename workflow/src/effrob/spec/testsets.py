@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from effrob.spec.base import Frozen
 from effrob.spec.captions import CaptionsSpec
 from effrob.spec.classes import ClassesSetting, ClassNamesSetting, ClassSpace, PromptsSetting
+from effrob.spec.files import digest
+from effrob.spec.images import Images, Transform
 
 
 class TestSetSpec(Frozen):
@@ -68,14 +70,17 @@ class TestSetSpec(Frozen):
 
 
 class TestSet(Frozen):
-    """What planning and the report need to know of a test set, or of a training set."""
+    """A test set or a training set: its `images`, and the truth about them.
+
+    The truth is the ids and labels in `index`, and `classes`. No cache depends on it.
+    """
 
     spec: TestSetSpec
     index: Path
     """The Parquet index: a row per image, sorted by id. Its name changes with its content."""
+    images: Images
     digest: str
-    """Covers ids, image content, labels, and class names and members, and a training set's
-    captions. No paths, no prompts."""
+    """Covers both the images and the truth, and a training set's captions. No paths, no prompts."""
     classes: ClassSpace
     counts: tuple[int, ...]
     """Images per class. Empty while a caption step has yet to label the set."""
@@ -88,3 +93,14 @@ class TestSet(Frozen):
     """In words, how it was divided from a training set. Unlike `notes`, it is no caution."""
     decode_ms: float = 0
     """About what one core takes to decode and resize one image. 0 where that is unknown."""
+    older_index: Path | None = Field(None, exclude=True)
+    """The index that this one has just replaced, if its release recorded no holdout's sides."""
+
+    def transformed(self, transform: Transform) -> Self:
+        """The same truth about changed images, which have caches and shards of their own."""
+        images = Images(
+            content=self.images.content, transforms=(*self.images.transforms, transform)
+        )
+        return self.model_copy(
+            update={"images": images, "digest": digest([self.digest, transform])}
+        )

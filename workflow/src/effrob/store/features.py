@@ -1,7 +1,7 @@
 """The feature cache: what a frozen backbone makes of one set, for all the probes on it.
 
-A file holds a float32 row per image in index order, then a JSON description, its length, and a
-CRC-32 of the file's name and all that.
+A file holds a float32 record per image in the order of their content, then a JSON description, its
+length, and a CRC-32 of the file's name and all that.
 """
 
 import mmap
@@ -19,6 +19,7 @@ from effrob.spec.base import Frozen
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import atomic, digest
 from effrob.spec.fingerprints import PROTOCOL_VERSION
+from effrob.spec.images import Images
 from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.provenance import Weights
 
@@ -33,9 +34,14 @@ class Extractor(Frozen):
 
 @dataclass(frozen=True)
 class Features:
-    rows: NDArray[np.float32]
+    records: NDArray[np.float32]
     """Mapped from the file."""
+    record_of_row: NDArray[np.int64]
     extractor: Extractor
+
+    def of_rows(self, rows: NDArray[np.int64] | range) -> NDArray[np.float32]:
+        """For these rows of the set's index."""
+        return self.records[self.record_of_row[rows]]
 
     def require(self, weights: Weights | None) -> None:
         """A name can be fetched again with other weights, whose features would not fit a head."""
@@ -46,15 +52,15 @@ class Features:
             )
 
 
-def features_path(backbone: str, precision: str, data: str) -> Path:
-    key = digest([FORMAT, PROTOCOL_VERSION, backbone, precision, data])
+def features_path(backbone: str, precision: str, images: Images) -> Path:
+    key = digest([FORMAT, PROTOCOL_VERSION, backbone, precision, images.key])
     return paths.FEATURES / f"{backbone[:12]}.{key[:20]}.features"
 
 
 def write_features(
     path: Path, batches: Iterable[tuple[Sequence[int], NDArray[np.float32]]], extractor: Extractor
 ) -> None:
-    """`batches` gives each row once, in any order."""
+    """`batches` gives each record once, in any order."""
     with atomic(path) as scratch, scratch.open("w+b") as file:
         for rows, values in batches:
             for row, value in zip(rows, values, strict=True):
@@ -70,7 +76,7 @@ def write_features(
         file.write(_WORD.pack(checksum))
 
 
-def read_features(path: Path, n_images: int) -> Features | None:
+def read_features(path: Path, record_of_row: NDArray[np.int64]) -> Features | None:
     """None if the file is missing or damaged."""
     try:
         with path.open("rb") as file:
@@ -82,5 +88,5 @@ def read_features(path: Path, n_images: int) -> Features | None:
         return None
     end = len(body) - _WORD.size
     start = end - _WORD.unpack(body[end:])[0]
-    rows = np.frombuffer(body[:start], np.float32).reshape(n_images, -1)
-    return Features(rows, Extractor.model_validate_json(bytes(body[start:end])))
+    records = np.frombuffer(body[:start], np.float32).reshape(len(record_of_row), -1)
+    return Features(records, record_of_row, Extractor.model_validate_json(bytes(body[start:end])))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from effrob.data.images import image_order
 from effrob.inference.evaluate import Evaluator, OnImages
 from effrob.inference.load import load_backbone
 from effrob.inference.memory import release
@@ -24,7 +25,7 @@ class FeatureSource:
         self._inference = inference
         self._device = device
         self._threads = threads
-        self._read: dict[Path, Features] = {}
+        self._read: dict[tuple[Path, Path], Features] = {}
         self._loaded: dict[tuple[str, str], tuple[Evaluator, Extractor]] = {}
 
     def features(
@@ -32,9 +33,10 @@ class FeatureSource:
     ) -> Features:
         assert model.training
         key = model.training.backbone, precision_of(model, self._inference)
-        path, n_images = features_path(*key, images.digest), sum(images.counts)
-        if path not in self._read:
-            if (features := read_features(path, n_images)) is None:
+        path = features_path(*key, images.images)
+        if (path, images.index) not in self._read:
+            record_of_row = image_order(images).argsort()
+            if (features := read_features(path, record_of_row)) is None:
                 if key not in self._loaded:
                     self._loaded.clear()
                     release(self._device)
@@ -43,11 +45,12 @@ class FeatureSource:
                 with closing(
                     evaluator.outputs(images, f"Features of {name}", on_images)
                 ) as batches:
-                    write_features(path, batches, extractor)
-                if (features := read_features(path, n_images)) is None:
+                    records = ((record_of_row[rows].tolist(), values) for rows, values in batches)
+                    write_features(path, records, extractor)
+                if (features := read_features(path, record_of_row)) is None:
                     raise EffrobError(f"{path} was damaged as it was written. Check the disk.")
-            self._read[path] = features
-        return self._read[path]
+            self._read[path, images.index] = features
+        return self._read[path, images.index]
 
     def _load(self, model: Model) -> tuple[Evaluator, Extractor]:
         backbone = load_backbone(model, download_of(model), pretrained=True)

@@ -68,9 +68,10 @@ class Probe:
         head = load_file(self.file)
         outputs = outputs_of_classes(self.model.classes or (), testset.classes)
         rankings = Rankings(*read_labels(testset), scratch, outputs)
-        for start in range(0, len(features.rows), _ROWS_AT_ONCE):
-            part = features.rows[start : start + _ROWS_AT_ONCE]
-            rankings.add(range(start, start + len(part)), part @ head["weight"].T + head["bias"])
+        every = range(len(features.records))
+        for start in every[::_ROWS_AT_ONCE]:
+            rows = every[start : start + _ROWS_AT_ONCE]
+            rankings.add(rows, features.of_rows(rows) @ head["weight"].T + head["bias"])
         return rankings
 
 

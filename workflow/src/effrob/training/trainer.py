@@ -77,12 +77,12 @@ class Trainer:
         sets = [self._source.features(model, drawn.name, drawn.trainset) for drawn in draws]
         extractor = sets[0].extractor
         targets = torch.from_numpy(np.concatenate([drawn.targets for drawn in draws]))
-        inputs = torch.empty(len(targets), sets[0].rows.shape[1], device=self._device)
+        inputs = torch.empty(len(targets), sets[0].records.shape[1], device=self._device)
         start = 0
         for features, drawn in zip(sets, draws, strict=True):
             features.require(extractor.weights)
             for rows in torch.from_numpy(drawn.rows).split(_ROWS_AT_ONCE):
-                inputs[start : start + len(rows)] = torch.from_numpy(features.rows[rows.numpy()])
+                inputs[start : start + len(rows)] = torch.from_numpy(features.of_rows(rows.numpy()))
                 start += len(rows)
         n_classes = len(model.classes or ())
         if inputs.numel() * n_classes < _PRODUCTS_WORTH_THREADS:
