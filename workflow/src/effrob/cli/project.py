@@ -38,7 +38,7 @@ def check(
         bool, typer.Option("--slurm", help="With --device: on a node of the config's `resources`.")
     ] = False,
 ) -> None:
-    """Report every problem with the config, the test sets and the models. No inference."""
+    """Report every problem with the config, the data, the models and the design. No inference."""
     if slurm and not device:
         raise EffrobError("--slurm goes with --device. The other checks need no compute node.")
     if slurm:
@@ -90,13 +90,20 @@ def _check_project(configfile: Path, quick: bool) -> None:
     print(f"{len(checked.models):,} models: {', '.join(f'{n} {g}' for g, n in groups.items())}")
     for warning in checked.warnings:
         print(f"warning: {warning}")
+    for name, design in checked.designs.items():
+        verdict = "may not be able to answer" if design.warnings else "can answer"
+        print(f"Study {name}: the design {verdict}. Independent runs: {design.runs}.")
+        for kind, lines in ("warning", design.warnings), ("note", design.notes):
+            for line in lines:
+                print(f"  {kind}: {line}")
     if not quick:
         check_images(checked, problems)
         check_predictions(checked, problems)
         if unfetched := check_weights(checked, problems):
             print(f"Not loaded, as the run has yet to download them: {some(unfetched)}")
     problems.raise_any()
-    verdict = "No error, but see the warnings above." if checked.warnings else "No problem found."
+    has_warned = checked.warnings or any(design.warnings for design in checked.designs.values())
+    verdict = "No error, but see the warnings above." if has_warned else "No problem found."
     print(f"{len(checked.pairs):,} pairs. {verdict}")
 
 

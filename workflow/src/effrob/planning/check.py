@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from effrob.models.recorded import assumptions
+from effrob.planning.design import Design, review_design
 from effrob.planning.display import plan_display
 from effrob.planning.leaks import leak_warnings
 from effrob.planning.members import doubtful_groups
@@ -26,6 +27,8 @@ class Checked:
     models: dict[str, Model]
     pairs: list[tuple[str, str]]
     warnings: list[str]
+    designs: dict[str, Design]
+    """By study. Empty if the config has errors."""
 
 
 def check_config(config: Config, problems: Problems) -> Checked:
@@ -52,7 +55,9 @@ def check_config(config: Config, problems: Problems) -> Checked:
     unused += [m for m in models if m not in used_models]
     if unused and not problems.messages:
         warnings.append(f"Not evaluated, since no study takes them: {some(unused, 20)}.")
-    return Checked(trainsets, testsets, models, pairs, warnings)
+    sound = {} if problems.messages else studies
+    designs = {name: review_design(study, models, testsets) for name, study in sound.items()}
+    return Checked(trainsets, testsets, models, pairs, warnings, designs)
 
 
 def check_images(checked: Checked, problems: Problems) -> None:
