@@ -123,7 +123,7 @@ def test_refused(message, saved_as):
 
 
 def test_refused_files_and_options(saved_as):
-    with pytest.raises(EffrobError, match="not a Parquet file"):
+    with pytest.raises(EffrobError, match="not a parquet file"):
         fit(saved_as(CSV, "t.parquet"))
     with pytest.raises(EffrobError, match="Save it as CSV"):
         fit(saved_as(CSV, "t.xlsx"))

@@ -79,6 +79,17 @@ def test_tables_as_they_are_saved(label, tmp_path, saved_as):
     assert label(source).labels == LABELS
 
 
+def test_json_lines(label, tmp_path):
+    source = tmp_path / "captions.jsonl.gz"
+    text = pd.DataFrame(ROWS, columns=["id", "url", "caption"]).to_json(
+        orient="records", lines=True
+    )
+    source.write_bytes(gzip.compress(f'{text}{{"url": \n\n{{"url": "\\ud800"}}\n'.encode()))
+    result = label(source)
+    assert result.labels == LABELS
+    assert result.malformed == [("line 5", "not a JSON object"), ("line 7", "not UTF-8")]
+
+
 def test_a_title_and_empty_rows_are_passed_over(label, tmp_path):
     source = tmp_path / "captions.csv"
     source.write_text(f"My crawl,,\n\nid,url,text\n,,\n7,{url(7)},tench\n\n")
@@ -150,7 +161,7 @@ def test_a_missing_column_lists_those_found(label, tmp_path, name):
     frame = pd.DataFrame({"link": [url(1)], "words": ["tiger balm,tench"], "n": [9]})
     source = tmp_path / name
     getattr(frame, f"to_{source.suffix[1:]}")(source, index=False)
-    with pytest.raises(EffrobError, match=r"no column named 'url'.*found: link, words, n\."):
+    with pytest.raises(EffrobError, match=r"url.*found: link, words, n\."):
         label(source)
     chosen = label(source, url_column="link", text_column="WORDS", id_column="n", tags=True)
     assert chosen.labels == {"9": TENCH}
@@ -164,7 +175,7 @@ def test_a_missing_column_lists_those_found(label, tmp_path, name):
         ("a.csv", b"", "Columns found: none"),
         ("a.csv", b"url,text\n", "No row names exactly one class"),
         ("a.csv", b"url,text\n" + b"x" * 1_000_001, "line 2: longer than the limit"),
-        ("a.parquet", b"PAR1", "not a whole Parquet file"),
+        ("a.parquet", b"PAR1", "cut short or damaged"),
         ("a.tar", b"<html>", "cut short or damaged"),
     ],
     ids=range(7),

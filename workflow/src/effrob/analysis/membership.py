@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase, translate
 from typing import TypeVar
 
 from effrob.analysis.readings import Lineage, Remarks
-from effrob.analysis.tables.accuracies import Table
+from effrob.analysis.tables.accuracies import AccuracyTable
 from effrob.spec.errors import EffrobError, Problems, nearest, some
 from effrob.spec.groups import UNGROUPED, UNMATCHED, composed, respellings
 from effrob.spec.studies import STAR_REFERENCE, FamilyRule, StudySpec
@@ -15,7 +15,7 @@ T = TypeVar("T", str, float)
 
 
 def table_groups(
-    spec: StudySpec, tables: Sequence[Table], evaluated: Iterable[str], remarks: Remarks
+    spec: StudySpec, tables: Sequence[AccuracyTable], evaluated: Iterable[str], remarks: Remarks
 ) -> dict[str, str]:
     """By model. `evaluated` are the groups of the study's other models."""
     stated: dict[str, set[str]] = {}
@@ -47,7 +47,7 @@ def assign_lineages(
     models: Iterable[str],
     evaluated: Mapping[str, Lineage],
     saved: Mapping[str, Lineage],
-    tables: Sequence[Table],
+    tables: Sequence[AccuracyTable],
     remarks: Remarks,
 ) -> dict[str, Lineage]:
     """Rules come first, then tables and the config, then a saved fit, then a table's guess."""

@@ -8,7 +8,7 @@ import pandas as pd
 from effrob.data.class_spaces import prompt_name
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError, nearest
-from effrob.spec.sheets import read_sheet
+from effrob.spec.tables import Header, read_table
 from effrob.store.shards import read_shard
 
 _PAIR_COLUMNS = ("model", "testset", "fingerprint", "shard")
@@ -43,8 +43,8 @@ def _current_shard(model: str, testset: str, results: Path) -> Path:
         raise EffrobError(
             f"{listing} does not exist. Give the results folder of a finished `effrob run`."
         )
-    sheet = read_sheet(listing, set(_PAIR_COLUMNS).issubset, ", ".join(_PAIR_COLUMNS))
-    pairs = [dict(zip(sheet.header, cells, strict=True)) for _, cells in sheet.rows]
+    header = Header(set(_PAIR_COLUMNS).issubset, ", ".join(_PAIR_COLUMNS))
+    pairs = list(read_table(listing, header).rows.values())
     for column, name in (("model", model), ("testset", testset)):
         known = [pair[column] for pair in pairs]
         if not (pairs := [pair for pair in pairs if pair[column] == name]):

@@ -10,7 +10,7 @@ from effrob.analysis.membership import assign_lineages, check_spellings, table_g
 from effrob.analysis.readings import Lineage, Reading, Remarks
 from effrob.analysis.saved import SavedFit, read_fit
 from effrob.analysis.scales import SCALES, Scale
-from effrob.analysis.tables.accuracies import Table, read_table
+from effrob.analysis.tables.accuracies import AccuracyTable, read_accuracies
 from effrob.analysis.tables.layouts import ROLES
 from effrob.spec.errors import EffrobError, Problems, nearest, some
 from effrob.spec.groups import lookalikes
@@ -27,7 +27,7 @@ class Sources:
     """Also those that take no part, and the saved fit's."""
     lineages: dict[str, Lineage]
     """Of the models that take part, and the members."""
-    tables: list[Table]
+    tables: list[AccuracyTable]
     saved: SavedFit | None
 
     @property
@@ -77,7 +77,7 @@ def load_sources(
     problems, tables = Problems(), []
     for table in spec.tables:
         with problems.collect():
-            tables.append(read_table(table, wanted, remarks, frame))
+            tables.append(read_accuracies(table, wanted, remarks, frame))
     problems.raise_any()
     if tables:
         _check_columns(spec, tables, problems)
@@ -101,7 +101,7 @@ def load_sources(
 
 
 def _check_metric(
-    spec: StudySpec, tables: list[Table], problems: Problems, remarks: Remarks
+    spec: StudySpec, tables: list[AccuracyTable], problems: Problems, remarks: Remarks
 ) -> None:
     metric = spec.metric or "top1"
     for source, table in zip(spec.tables, tables, strict=True):
@@ -114,7 +114,7 @@ def _check_metric(
             remarks.note(f"The accuracies in {source.path.name} are taken to be {metric}.")
 
 
-def _check_columns(spec: StudySpec, tables: list[Table], problems: Problems) -> None:
+def _check_columns(spec: StudySpec, tables: list[AccuracyTable], problems: Problems) -> None:
     wanted = spec.table_columns()
     titles = [title for table in tables for title in table.titles]
     for column in wanted:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from effrob.spec.errors import EffrobError, some
+from effrob.spec.tables import Header, plain
 
 ID_TITLES = ("sample_id", "id", "uid", "photoid", "key")
 URL_TITLES = ("url", "image_url")
@@ -26,8 +27,13 @@ class Columns:
     url: str | None = None
     text: str | None = None
 
-    def is_header(self, cells: Sequence[str]) -> bool:
-        return bool(_find(cells, self.url, URL_TITLES) and _find(cells, self.text, TEXT_TITLES))
+    def header(self) -> Header:
+        urls = [plain(self.url)] if self.url else URL_TITLES
+        texts = [plain(self.text)] if self.text else TEXT_TITLES
+        return Header(
+            lambda titles: not (titles.isdisjoint(urls) or titles.isdisjoint(texts)),
+            f"`{urls[0]}` and `{texts[0]}` (--url-column and --text-column name other columns)",
+        )
 
     def locate(self, header: Sequence[str], path: Path) -> Positions:
         def one(role: str, chosen: str | None, usual: Sequence[str]) -> int:
@@ -49,5 +55,5 @@ class Columns:
 def _find(header: Sequence[str], chosen: str | None, usual: Sequence[str]) -> list[int]:
     if chosen in header:
         return [i for i, title in enumerate(header) if title == chosen]
-    wanted = [chosen.casefold()] if chosen else usual
-    return [i for i, title in enumerate(header) if title.strip().casefold() in wanted]
+    wanted = [plain(chosen)] if chosen else usual
+    return [i for i, title in enumerate(header) if plain(title) in wanted]

@@ -7,31 +7,24 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from effrob.captions.columns import Columns
 from effrob.captions.rows import Batch, Rows, Tally
 from effrob.spec.errors import EffrobError
+from effrob.spec.parquet import open_parquet
 
 BATCH_ROWS = 32_768
-READ_BUFFER_BYTES = 1 << 20  # without a buffer, a whole row group is read at once
 
 
 def batches(path: Path, columns: Columns) -> Iterator[Batch]:
-    try:
-        with pq.ParquetFile(path, buffer_size=READ_BUFFER_BYTES, pre_buffer=False) as file:
-            header = file.schema_arrow.names
-            at = columns.locate(header, path)
-            titles = {role: header[i] for role, i in at._asdict().items() if i is not None}
-            first_row = 1
-            wanted = list(set(titles.values()))
-            for batch in file.iter_batches(BATCH_ROWS, columns=wanted, use_threads=False):
-                yield partial(_read, path, first_row, batch, titles)
-                first_row += batch.num_rows
-    except (pa.ArrowException, OSError) as error:
-        raise EffrobError(
-            f"{path} is not a whole Parquet file ({error}). Download it again."
-        ) from None
+    with open_parquet(path) as file:
+        header = file.schema_arrow.names
+        at = columns.locate(header, path)
+        titles = {role: header[i] for role, i in at._asdict().items() if i is not None}
+        first_row = 1
+        for batch in file.iter_batches(BATCH_ROWS, None, {*titles.values()}, use_threads=False):
+            yield partial(_read, path, first_row, batch, titles)
+            first_row += batch.num_rows
 
 
 def _read(path: Path, first_row: int, batch: pa.RecordBatch, titles: dict[str, str]) -> Rows:

@@ -1,28 +1,15 @@
 """Streaming a text file, plain or compressed, in blocks of whole lines."""
 
-import bz2
-import gzip
-import io
-import lzma
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
-
-import pyarrow as pa
+from typing import NamedTuple, TextIO
 
 from effrob.spec.errors import EffrobError
+from effrob.spec.tables import open_text
 
 MAX_LINE_CHARS = 1_000_000
 MAX_LINES_IN_A_ROW = 100
 BLOCK_CHARS = 4_000_000
-OPENERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda path: pa.input_stream(path, compression="zstd"),
-}
 
 
 class Block(NamedTuple):
@@ -42,12 +29,12 @@ class Block(NamedTuple):
 
 
 def read_top(path: Path, count: int) -> list[str]:
-    with _opened(path) as file:
+    with open_text(path, errors="surrogateescape") as file:
         return Block(path, 1, "".join(_next_lines(file, count))).lines()
 
 
 def read_blocks(path: Path, skip: int, ends_a_row: Callable[[str], bool]) -> Iterator[Block]:
-    with _opened(path) as file:
+    with open_text(path, errors="surrogateescape") as file:
         number = 1 + len(list(_next_lines(file, skip)))
         while text := file.read(BLOCK_CHARS):
             rest = list(_next_lines(file, 1))
@@ -73,17 +60,3 @@ def _next_lines(file: TextIO, count: int) -> Iterator[str]:
         yield (line := file.readline(MAX_LINE_CHARS + 1))
         if not line.endswith("\n"):
             return
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
-    opener = OPENERS.get(path.suffix.lower())
-    with io.TextIOWrapper(
-        opener(path) if opener else path.open("rb"), encoding="utf-8-sig", errors="surrogateescape"
-    ) as file:
-        try:
-            yield file
-        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
-            raise EffrobError(
-                f"{path} is cut short or damaged ({error}). Download it again."
-            ) from None

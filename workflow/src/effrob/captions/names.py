@@ -10,7 +10,7 @@ from effrob.data.imagenet import clip_names, is_wnid, lemmas
 from effrob.spec.classes import ClassesSetting, ClassSpace, ImageClass
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.spec.groups import composed, respellings
-from effrob.spec.sheets import read_sheet
+from effrob.spec.tables import SUFFIXES, Header, format_of, read_table
 
 BUILT_IN = ("open_clip", "wordnet")
 DEFAULT_CLASSES = "imagenet-1k"
@@ -81,13 +81,14 @@ def _names_from_file(space: ClassSpace, path: Path) -> Names:
 def _read_names(path: Path) -> dict[str, list[str]]:
     """A mapping from class to names, a sheet of `label` and `name`, or a list of names."""
     listed: dict[str, list[str]] = {}
-    if path.suffix.lower() in (".csv", ".tsv"):
-        sheet = read_sheet(path, lambda cells: {"label", "name"} <= cells, "label and name")
-        label_at, name_at = sheet.column("label") or 0, sheet.column("name") or 0
-        for line, cells in sheet.rows:
-            if not (cells[label_at] and cells[name_at]):
-                raise EffrobError(f"{path}, line {line}: give both a label and a name.")
-            listed.setdefault(composed(cells[label_at]), []).append(cells[name_at])
+    if format_of(path) in SUFFIXES:
+        table = read_table(path, Header({"label", "name"}.issubset, "label and name"))
+        titles = [table.find(title) or "" for title in ("label", "name")]
+        for number, row in table.rows.items():
+            label, name = (row[title] for title in titles)
+            if not (label and name):
+                raise EffrobError(f"{path}, line {number}: give both a label and a name.")
+            listed.setdefault(composed(label), []).append(name)
         for label, other in respellings(listed, listed):
             raise EffrobError(f"{path} spells the label '{other}' as '{label}' too. Use one form.")
     else:

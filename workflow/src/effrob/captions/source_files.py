@@ -10,10 +10,10 @@ from typing import Literal
 
 from effrob.captions import delimited, laion, samples
 from effrob.captions.columns import Columns
-from effrob.captions.lines import OPENERS
 from effrob.captions.rows import Batch
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import require
+from effrob.spec.tables import PARQUET, format_of
 
 Kind = Literal["tars", "samples", "tables"]
 
@@ -30,7 +30,8 @@ class Source:
     def batches(self, columns: Columns) -> Iterator[Batch]:
         if self.kind == "tables":
             for file in self.files:
-                yield from (laion if _is_parquet(file) else delimited).batches(file, columns)
+                reader = laion if format_of(file) in PARQUET else delimited
+                yield from reader.batches(file, columns)
         elif columns != Columns():
             raise EffrobError("img2dataset's samples have no columns. Leave out those options.")
         elif self.kind == "tars":
@@ -101,10 +102,5 @@ def _kind(file: Path) -> str:
 
 
 def _is_table(file: Path) -> bool:
-    inner = file.with_suffix("") if file.suffix.lower() in OPENERS else file
-    is_yfcc = inner.name.startswith("yfcc100m_dataset") and not inner.suffix
-    return is_yfcc or _kind(inner) in ("parquet", "csv", "tsv")
-
-
-def _is_parquet(file: Path) -> bool:
-    return _kind(file) in ("parquet", "pq")
+    is_yfcc = file.name.startswith("yfcc100m_dataset") and not format_of(file)
+    return is_yfcc or format_of(file) in (".parquet", ".csv", ".tsv")

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import pyarrow.parquet as pq
-
 from effrob.captions.label_step import recipe_digest, resolved
 from effrob.captions.manifest import FORMAT_KEY
 from effrob.captions.recipe import Labelled, label_source
@@ -15,12 +13,12 @@ from effrob.captions.rows import Location
 from effrob.captions.samples import read_bytes
 from effrob.captions.scan import image_hash
 from effrob.data.decode import content_digest
-from effrob.data.formats.label_tables import reading
 from effrob.data.formats.listing import Entry, Listing, Place
 from effrob.data.index import Reader, ensure_index
 from effrob.spec.captions import CaptionsSpec
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import FileMemo
+from effrob.spec.parquet import open_parquet
 from effrob.spec.testsets import TestSet, TestSetSpec
 from effrob.spec.trainsets import TrainSetSpec
 
@@ -85,7 +83,7 @@ def _sample(spec: TestSetSpec, scratch_in: Path) -> Iterator[tuple[str, bytes]]:
             yield row["url"], read_bytes(Location(row["file"], row["offset"], row["size"]))
         return
     path = spec.path.expanduser()
-    with reading(path), pq.ParquetFile(path) as file:
+    with open_parquet(path) as file:
         for batch in file.iter_batches(64, columns=["url", "image"]):
             yield from ((row["url"], row["image"]["bytes"]) for row in batch.to_pylist())
 
@@ -94,8 +92,8 @@ def _is_labelled_file(path: Path) -> bool:
     path = path.expanduser()
     if path.suffix.lower() != ".parquet" or not path.is_file():
         return False
-    with reading(path):
-        schema = pq.read_schema(path)
+    with open_parquet(path) as file:
+        schema = file.schema_arrow
     return FORMAT_KEY in (schema.metadata or {}) and {"url", "image"} <= set(schema.names)
 
 

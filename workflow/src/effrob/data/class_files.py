@@ -11,7 +11,7 @@ from typing import Any
 from effrob.data.imagenet import is_wnid
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import read_text
-from effrob.spec.sheets import read_sheet
+from effrob.spec.tables import SUFFIXES, Header, format_of, read_table
 from effrob.spec.yamlfile import read_yaml
 
 _WRAPPERS = ("id2label", "label2id", "class_to_idx")
@@ -39,8 +39,7 @@ class ClassFile:
 
 def read_class_file(path: Path, *, for_prompts: bool = False) -> ClassFile:
     """In `{one: 1}`, the number is a label, or `for_prompts` the word to ask for."""
-    is_table = path.suffix.lower() in (".csv", ".tsv")
-    entries = _table_columns(path) if is_table else read_entries(path)
+    entries = _table_columns(path) if format_of(path) in SUFFIXES else read_entries(path)
     try:
         if isinstance(entries, tuple):
             return _from_columns(*entries)
@@ -64,7 +63,7 @@ def read_entries(path: Path) -> object:
             raise EffrobError(f"{path} is not valid JSON: {error}.") from None
     if path.suffix.lower() in (".yaml", ".yml"):
         return read_yaml(path)
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+    if format_of(path) in (*SUFFIXES, ".xlsx"):
         raise EffrobError(f"{path} is a table. Give JSON, YAML, or a .txt with an entry per line.")
     return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
@@ -126,16 +125,14 @@ def _from_columns(numbers: Sequence[str], wnids: Sequence[str], words: Sequence[
 
 
 def _table_columns(path: Path) -> tuple[list[str], list[str], list[str]]:
-    def is_header(cells: set[str]) -> bool:
-        return bool(cells.intersection((*_NAME_TITLES, *_WNID_TITLES)))
-
-    sheet = read_sheet(path, is_header, "a column `name` or `wnid`, and perhaps `index`")
+    known = {*_NAME_TITLES, *_WNID_TITLES}
+    wanted = "a column `name` or `wnid`, and perhaps `index`"
+    table = read_table(path, Header(lambda titles: bool(titles & known), wanted))
     columns = {
-        title: [cells[at] for _, cells in sheet.rows]
-        for title in (*_WNID_TITLES, *_NAME_TITLES, *_NUMBER_TITLES)
-        if (at := sheet.column(title)) is not None
+        name: [row[title] for row in table.rows.values()]
+        for name in (*_WNID_TITLES, *_NAME_TITLES, *_NUMBER_TITLES)
+        if (title := table.find(name))
     }
-
     for title in columns.keys() & _NUMBER_TITLES:  # as pandas writes a column that had a gap
         columns[title] = [cell.removesuffix(".0") for cell in columns[title]]
 

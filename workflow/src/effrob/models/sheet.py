@@ -1,4 +1,4 @@
-"""A CSV sheet with a model per row."""
+"""A table with a model in each row."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from effrob.spec.errors import EffrobError, Problems, meant
 from effrob.spec.models import KINDS, ModelSpec
-from effrob.spec.sheets import read_sheet
+from effrob.spec.tables import EMPTY, Header, read_table
 from effrob.spec.yamlfile import parse_value
 
 _KEYS = tuple(key for key in ModelSpec.model_fields if key != "sheet")
@@ -31,25 +31,25 @@ _NO_SLIPS = {"time", "eta", "sgd", "trained", "tags"}
 _REMARK = re.compile(r"(grand |sub)?totals?:?|sum|average|mean|[#`*].*|\W+|\w+: .*", re.IGNORECASE)
 """A row below a table, which the entry's defaults would make a model of."""
 _EMPTY_NAMES = {"", "n/a", "#n/a"}
-_EMPTY = _EMPTY_NAMES | {"na", "nan", "none", "null", "-", "–"}
+_EMPTY = EMPTY | {"none", "null", "-", "–"}
 
 
 def sheet_rows(
     path: Path, defaults: ModelSpec, where: str, problems: Problems
 ) -> Iterator[tuple[str, str, ModelSpec]]:
     """Each good row's place, name and settings."""
-    sheet = read_sheet(
-        path,
+    header = Header(
         lambda titles: "name" in titles and not set(map(_key, titles)).isdisjoint(_KEYS),
         f"`name` and a model's settings, such as {', '.join(KINDS)} or checkpoint",
     )
-    keys = _keys(path, sheet.header)
+    sheet = read_table(path, header)
+    _check_titles(path, sheet.titles)
     if not sheet.rows:
         raise EffrobError(f"{path} has no rows below its header. Add a model.")
     shared = defaults.model_dump(exclude_defaults=True, exclude={"sheet"})
-    for line, cells in sheet.rows:
+    for line, cells in sheet.rows.items():
         place = f"{where}: {path}, line {line}"
-        row = {key: cell for key, cell in zip(keys, cells, strict=True) if _is_given(key, cell)}
+        row = {_key(title): cell for title, cell in cells.items() if _is_given(_key(title), cell)}
         with problems.collect(place):
             if not (name := row.pop("name", "")):
                 raise EffrobError("The name is empty. Fill it in, or delete the row.")
@@ -62,7 +62,7 @@ def _key(title: str) -> str:
     return re.sub(r"[\s-]+", "_", title.casefold())
 
 
-def _keys(path: Path, header: Sequence[str]) -> list[str]:
+def _check_titles(path: Path, header: Sequence[str]) -> None:
     """Other columns are the user's own, unless one may stand for a setting that has none."""
     keys = list(map(_key, header))
     absent = [key for key in _COLUMNS if key not in keys]
@@ -77,7 +77,6 @@ def _keys(path: Path, header: Sequence[str]) -> list[str]:
                 f"{path} has a column '{title}'. Did you mean '{setting}'? If it is no setting, "
                 f"rename it, as in 'note: {title}'."
             )
-    return keys
 
 
 def _is_given(key: str, cell: str) -> bool:

@@ -71,12 +71,6 @@ def by_rows(columns: Iterable[Reals], n_rows: int) -> Iterator[Reals]:
             yield np.array(parts).T.reshape(count, len(places))
 
 
-def as_text(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace").strip()
-    return "" if value is None else str(value).strip()
-
-
 def whole_number(text: str) -> int | None:
     """Also as a spreadsheet or a float column writes it: 007, 7.0, 7,0 or 7e+00."""
     if found := re.fullmatch(r"(-?[0-9]{1,18})(,00?|\.0+)?", text):

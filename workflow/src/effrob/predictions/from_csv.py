@@ -1,4 +1,4 @@
-"""Predictions in a CSV or TSV file, read a few rows at a time."""
+"""Predictions in delimited text or JSON Lines, read a few rows at a time."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,24 +11,24 @@ import numpy as np
 from effrob.predictions.batches import BATCH_ROWS, Batch, Content
 from effrob.predictions.layout import ID_TITLES, Layout, find_layout
 from effrob.spec.errors import EffrobError
-from effrob.spec.sheets import Row, open_sheet
+from effrob.spec.tables import Header, Line, open_rows
 from effrob.store.rankings import Reals
 
 _LIST_MARKS = str.maketrans("[](),;", " " * 6)
+_HEADER = Header(
+    lambda titles: bool(titles & ID_TITLES) and len(titles - {""}) > 1,
+    "`id`, and either `logits` or `prediction`",
+)
 
 
 @contextmanager
 def open_csv(path: Path) -> Iterator[Content]:
-    def is_header(titles: set[str]) -> bool:
-        return not titles.isdisjoint(ID_TITLES) and len(titles - {""}) > 1
-
-    with open_sheet(path, is_header, "`id`, and either `logits` or `prediction`") as sheet:
-        layout = find_layout(sheet.header)
-        batches = _batches(sheet.rows, sheet.header, layout)
-        yield Content(bool(layout.logits), layout.output_names, batches)
+    with open_rows(path, _HEADER) as (titles, rows):
+        layout = find_layout(titles)
+        yield Content(bool(layout.logits), layout.output_names, _batches(rows, titles, layout))
 
 
-def _batches(rows: Iterator[Row], header: Sequence[str], layout: Layout) -> Iterator[Batch]:
+def _batches(rows: Iterator[Line], header: Sequence[str], layout: Layout) -> Iterator[Batch]:
     position = {title: number for number, title in enumerate(header)}
     scores = [position[title] for title in layout.logits]
     while batch := list(islice(rows, BATCH_ROWS)):
@@ -39,7 +39,7 @@ def _batches(rows: Iterator[Row], header: Sequence[str], layout: Layout) -> Iter
         yield Batch(ids, _logits(batch, header, scores) if scores else None, predictions, labels)
 
 
-def _logits(rows: list[Row], header: Sequence[str], columns: list[int]) -> Reals:
+def _logits(rows: list[Line], header: Sequence[str], columns: list[int]) -> Reals:
     """From a column for each class, or from one that holds a list."""
     pick = itemgetter(*columns)
     parsed: list[Reals] = []

@@ -11,17 +11,10 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from effrob.predictions.batches import (
-    BATCH_ROWS,
-    Batch,
-    Content,
-    as_scores,
-    as_text,
-    by_rows,
-    in_batches,
-)
+from effrob.predictions.batches import BATCH_ROWS, Batch, Content, as_scores, by_rows, in_batches
 from effrob.predictions.layout import Layout, find_layout, lacking, one_of
 from effrob.spec.errors import EffrobError
+from effrob.spec.tables import as_text
 from effrob.store.rankings import Reals
 
 MOST_BYTES_AT_ONCE = 2**30

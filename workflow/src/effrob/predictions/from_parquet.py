@@ -8,30 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from effrob.predictions.batches import (
-    BATCH_ROWS,
-    Batch,
-    Content,
-    as_scores,
-    as_text,
-    by_rows,
-    in_batches,
-)
+from effrob.predictions.batches import BATCH_ROWS, Batch, Content, as_scores, by_rows, in_batches
 from effrob.predictions.layout import Layout, find_layout
+from effrob.spec import parquet
 from effrob.spec.errors import EffrobError
+from effrob.spec.tables import as_text
 from effrob.store.rankings import Reals
 
 
 @contextmanager
 def open_parquet(path: Path) -> Iterator[Content]:
-    try:
-        with pq.ParquetFile(
-            path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
-        ) as file:
-            layout = find_layout(file.schema_arrow.names)
-            yield Content(bool(layout.logits), layout.output_names, _batches(file, layout))
-    except (pa.ArrowException, UnicodeDecodeError) as error:
-        raise EffrobError(f"It is cut short, damaged or no Parquet file ({error}).") from None
+    with parquet.open_parquet(path) as file:
+        layout = find_layout(file.schema_arrow.names)
+        yield Content(bool(layout.logits), layout.output_names, _batches(file, layout))
 
 
 def _batches(file: pq.ParquetFile, layout: Layout) -> Iterator[Batch]:

@@ -1,7 +1,7 @@
 """Opening a file of predictions, whatever its format."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from effrob.predictions.batches import Content
@@ -9,20 +9,15 @@ from effrob.predictions.from_csv import open_csv
 from effrob.predictions.from_npz import open_npz
 from effrob.predictions.from_parquet import open_parquet
 from effrob.spec.errors import EffrobError
-
-READERS: dict[str, Callable[[Path], AbstractContextManager[Content]]] = {
-    ".npz": open_npz,
-    ".parquet": open_parquet,
-    ".csv": open_csv,
-    ".tsv": open_csv,
-}
+from effrob.spec.tables import PARQUET, SUFFIXES, format_of
 
 
 @contextmanager
 def open_predictions(path: Path) -> Iterator[Content]:
     """Reads the header alone. A refusal inside the block gets the file's name."""
-    if (reader := READERS.get(path.suffix.lower())) is None:
-        raise EffrobError(f"{path} is none of {', '.join(READERS)}. Save it as one of those.")
+    if (suffix := format_of(path)) not in (".npz", *SUFFIXES):
+        raise EffrobError(f"{path} is none of .npz, {', '.join(SUFFIXES)}. Convert it to one.")
+    reader = open_npz if suffix == ".npz" else open_parquet if suffix in PARQUET else open_csv
     try:
         with reader(path) as content:
             yield content

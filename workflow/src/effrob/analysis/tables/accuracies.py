@@ -7,12 +7,13 @@ from typing import get_args
 import pandas as pd
 
 from effrob.analysis.readings import Lineage, Reading, Remarks
-from effrob.analysis.tables.cells import EMPTY, Cell, to_count, to_order, to_percent
-from effrob.analysis.tables.layouts import Column, Layout, find_layout, optional_column
+from effrob.analysis.tables.cells import Cell, to_count, to_order, to_percent
+from effrob.analysis.tables.layouts import Column, Layout, find_layout, title_of
 from effrob.analysis.tables.published import published_set
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.groups import composed
 from effrob.spec.studies import Metric, TableSpec
+from effrob.spec.tables import EMPTY
 
 ANY_OOD = ""
 _NO_GROUP = {"", "n/a", "#n/a"}
@@ -23,7 +24,7 @@ _STATISTICS = {"mean", "average", "avg", "median", "std", "stdev", "sd", "min", 
 
 
 @dataclass(frozen=True)
-class Table:
+class AccuracyTable:
     titles: tuple[str, ...]
     """Its own names for what may be test sets."""
     groups: dict[str, str | None]
@@ -48,30 +49,31 @@ class Table:
         }
 
 
-def read_table(
+def read_accuracies(
     spec: TableSpec, wanted: Sequence[str], remarks: Remarks, frame: pd.DataFrame | None = None
-) -> Table:
+) -> AccuracyTable:
     layout = find_layout(spec, frame)
-    if not layout.sheet.rows:
+    if not (rows := layout.table.rows.values()):
         raise EffrobError(f"{spec.path} has no models. Add a row for each.")
-    titles = tuple(title for title, _ in layout.columns)
+    titles = tuple(column.testset for column in layout.columns)
     columns = {name: found for name in wanted if (found := _find(layout, spec, name))}
     if not columns:
         remarks.warn(f"{spec.path.name} has none of the test sets {some(wanted)}, and is not used.")
-        return Table(titles, {}, {})
+        return AccuracyTable(titles, {}, {})
     _require_distinct(spec, columns)
 
     # A study's own accuracy.csv has a row per comparison.
-    ood, n, n_classes, digest = (
-        optional_column(layout.sheet, spec, role) if layout.is_long else None
+    facts = {
+        role: title
         for role in ("ood", "n", "n_classes", "testset_digest")
-    )
+        if layout.is_long and (title := title_of(layout.table, spec, role, optional=True))
+    }
     places, cells = [], []
-    for name, (title, column) in columns.items():
+    for name, column in columns.items():
         first_row: dict[tuple[str, str], int] = {}
-        for number, row in column.rows:
-            model = layout.model_of(row)
-            key = (model, ANY_OOD if ood is None else row[ood].casefold())
+        for number, row in column.rows.items():
+            model, said = layout.model_of(row), {role: row[at] for role, at in facts.items()}
+            key = (model, said.get("ood", ANY_OOD).casefold())
             if not model:
                 raise EffrobError(f"{spec.path}, row {number}: the model has no name. Give it one.")
             if first_row.setdefault(key, number) != number:
@@ -79,24 +81,19 @@ def read_table(
                     f"{spec.path}, row {number}: duplicate model '{model}', first in row "
                     f"{first_row[key]}. Remove one row, or rename it."
                 )
-            if row[column.position].casefold() not in EMPTY:
-                places.append((name, key, row))
-                cells.append(Cell(number, model, title, row[column.position]))
+            if row[column.title].casefold() not in EMPTY:
+                places.append((name, key, said))
+                cells.append(Cell(number, model, column.testset, row[column.title]))
 
     values = to_percent(spec.path, cells, layout.published_unit or spec.unit, remarks)
-    known = {
-        name: published_set(title) if layout.published_unit else None
-        for name, (title, _) in columns.items()
-    }
+    known = {name: published_set(column.testset) for name, column in columns.items()}
     by_testset: dict[str, dict[tuple[str, str], Reading]] = {name: {} for name in columns}
-    for (name, key, row), cell, top1 in zip(places, cells, values, strict=True):
-        size, classes = (
-            None if at is None else to_count(f"{spec.path}, row {cell.row}", row[at])
-            for at in (n, n_classes)
-        )
-        if published := known[name]:
+    for (name, key, said), cell, top1 in zip(places, cells, values, strict=True):
+        where = f"{spec.path}, row {cell.row}"
+        size, classes = (to_count(where, said.get(role, "")) for role in ("n", "n_classes"))
+        if layout.published_unit and (published := known[name]):
             size, classes = published.n, published.n_classes
-        images = "" if digest is None or row[digest].casefold() in EMPTY else row[digest].lower()
+        images = "" if (digest := said.get("testset_digest", "").lower()) in EMPTY else digest
         size = spec.sizes.get(name, size)
         by_testset[name][key] = Reading(top1, spec.path.name, size, classes, digest=images)
     if summaries := sorted({cell.model for cell in cells if cell.model.casefold() in _STATISTICS}):
@@ -104,30 +101,30 @@ def read_table(
             f"{spec.path.name}: {some(summaries)} is read as a model. If that row summarises the "
             "others, delete it."
         )
-    network_of, rows = layout.network_of, layout.sheet.rows
-    return Table(
+    network_of = layout.network_of
+    return AccuracyTable(
         titles,
         _by_model(layout, spec, "group", _NO_GROUP),
         by_testset,
         _lineages(layout, spec),
-        {layout.model_of(row): network_of(row) for _, row in rows} if network_of else {},
+        {layout.model_of(row): network_of(row) for row in rows} if network_of else {},
         _metrics(layout),
     )
 
 
-def _find(layout: Layout, spec: TableSpec, name: str) -> tuple[str, Column] | None:
+def _find(layout: Layout, spec: TableSpec, name: str) -> Column | None:
     title = spec.columns.get(name, name)
-    found = [one for one in layout.columns if one[0].casefold() == title.casefold()]
+    found = [one for one in layout.columns if one.testset.casefold() == title.casefold()]
     if not found and layout.published_unit and (known := published_set(title)):
-        found = [one for one in layout.columns if published_set(one[0]) == known]
+        found = [one for one in layout.columns if published_set(one.testset) == known]
     if len(found) > 1:
         raise EffrobError(f"{spec.path} has {len(found)} columns named '{title}'. Keep one.")
     return found[0] if found else None
 
 
-def _require_distinct(spec: TableSpec, columns: dict[str, tuple[str, Column]]) -> None:
+def _require_distinct(spec: TableSpec, columns: dict[str, Column]) -> None:
     first: dict[str, str] = {}
-    for name, (title, _) in columns.items():
+    for name, (title, *_) in columns.items():
         if first.setdefault(title, name) != name:
             raise EffrobError(
                 f"{spec.path}: both {first[title]} and {name} mean the column '{title}'. "
@@ -137,13 +134,12 @@ def _require_distinct(spec: TableSpec, columns: dict[str, tuple[str, Column]]) -
 
 def _by_model(layout: Layout, spec: TableSpec, role: str, empty: set[str]) -> dict[str, str | None]:
     """A column that describes models. None if there is no such column, and empty for no value."""
-    position = optional_column(layout.sheet, spec, role)
-    if position is None:
-        return dict.fromkeys(layout.model_of(row) for _, row in layout.sheet.rows)
+    if not (title := title_of(layout.table, spec, role, optional=True)):
+        return dict.fromkeys(map(layout.model_of, layout.table.rows.values()))
     values: dict[str, str | None] = {}
-    for number, row in layout.sheet.rows:
+    for number, row in layout.table.rows.items():
         model = layout.model_of(row)
-        value = "" if row[position].casefold() in empty else composed(row[position])
+        value = "" if row[title].casefold() in empty else composed(row[title])
         if value and values.get(model) not in (None, "", value):
             raise EffrobError(
                 f"{spec.path}, row {number}: '{model}' has the {role} {value!r}, but above it has "
@@ -170,8 +166,6 @@ def _lineages(layout: Layout, spec: TableSpec) -> dict[str, Lineage]:
 def _metrics(layout: Layout) -> frozenset[str]:
     if layout.published_unit:
         return frozenset(["top1"])
-    position = layout.sheet.column("metric")
-    stated = (
-        {row[position].casefold() for _, row in layout.sheet.rows} if position is not None else ()
-    )
+    title = layout.table.find("metric")
+    stated = {row[title].casefold() for row in layout.table.rows.values() if title}
     return frozenset(get_args(Metric)).intersection(stated)

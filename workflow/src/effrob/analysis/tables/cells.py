@@ -10,9 +10,7 @@ from pathlib import Path
 from effrob.analysis.readings import Remarks
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.studies import MAX_IMAGES, Unit
-
-EMPTY = {"", "na", "nan", "n/a", "#n/a"}
-"""With what people, R, NumPy and spreadsheets write for an empty cell."""
+from effrob.spec.tables import EMPTY
 
 # No accuracy reaches a thousand, so a comma in one can only be a decimal mark.
 _ACCURACY = re.compile(r"([+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(%?)")

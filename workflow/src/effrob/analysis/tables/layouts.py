@@ -2,129 +2,105 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
-import pyarrow as pa
 
 from effrob.spec.errors import EffrobError, nearest
 from effrob.spec.files import require
-from effrob.spec.sheets import Sheet, read_sheet
 from effrob.spec.studies import TableSpec, Unit
+from effrob.spec.tables import Header, Table, format_of, open_text, plain, read_table, text_table
 
 ROLES = ("model", "group", "family", "order", "testset", "top1", "n")
 MAX_BYTES = 100 * 2**20
-_OPEN_CLIP = {"name", "pretrained", "imagenet 1k"}
+_OPEN_CLIP = {"name", "pretrained", "imagenet_1k"}
 _TIMM = {"model", "img_size", "top1", "top1_err"}
 
-Cells = tuple[str, ...]
+Row = dict[str, str]
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     """Where one test set's accuracies are."""
 
-    position: int
-    rows: tuple[tuple[int, Cells], ...]
+    testset: str
+    """The table's own name for the test set."""
+    title: str
+    rows: dict[int, Row]
 
 
 @dataclass(frozen=True)
 class Layout:
-    sheet: Sheet
-    model_of: Callable[[Cells], str]
-    columns: list[tuple[str, Column]]
-    """By the table's own name for the test set."""
+    table: Table
+    model_of: Callable[[Row], str]
+    columns: list[Column]
     is_long: bool = False
     published_unit: Unit | None = None
     """Set for timm's and open_clip's tables."""
-    network_of: Callable[[Cells], str] | None = None
+    network_of: Callable[[Row], str] | None = None
     """Set where a table lists one network at several image sizes."""
 
 
 def find_layout(spec: TableSpec, frame: pd.DataFrame | None) -> Layout:
-    sheet = _load(spec, frame)
-    titles = {title.casefold() for title in sheet.header}
-    every = [(title, Column(i, sheet.rows)) for i, title in enumerate(sheet.header) if title]
+    table = _load(spec) if frame is None else _of_frame(spec.path, frame)
+    titles = set(map(plain, table.titles))
+    every = [Column(title, title, table.rows) for title in table.titles if title]
 
-    if titles >= _OPEN_CLIP and _title(spec, "model").casefold() not in titles:
-        name, tag = _needed(sheet, "name", "model"), _needed(sheet, "pretrained", "model")
-        return Layout(sheet, lambda row: f"{row[name]}/{row[tag]}", every, False, "fraction")
+    if titles >= _OPEN_CLIP and not table.find(spec.columns.get("model", "model")):
+        name, tag = (table.find(title) or "" for title in ("name", "pretrained"))
+        return Layout(table, lambda row: f"{row[name]}/{row[tag]}", every, False, "fraction")
 
-    model = _needed(sheet, _title(spec, "model"), "model")
+    model = itemgetter(title_of(table, spec, "model"))
     if titles >= _TIMM:
-        size, top1 = _needed(sheet, "img_size", "model"), _needed(sheet, "top1", "top1")
-        named = (spec.path.stem.removeprefix("results-"), Column(top1, sheet.rows))
-        columns = [named, ("top1", named[1])]
-        return Layout(
-            sheet,
-            lambda row: f"{row[model]}@{row[size]}",
-            columns,
-            published_unit="percent",
-            network_of=lambda row: row[model],
-        )
+        size, top1 = (table.find(title) or "" for title in ("img_size", "top1"))
+        stem = spec.path.stem.removeprefix("results-").removesuffix(format_of(spec.path))
+        columns = [Column(name, top1, table.rows) for name in (stem, "top1")]
+        return Layout(table, lambda r: f"{model(r)}@{r[size]}", columns, False, "percent", model)
 
-    if "testset" not in titles and "testset" not in spec.columns:
-        return Layout(sheet, lambda row: row[model], every)
+    if not (testset := title_of(table, spec, "testset", optional=True)):
+        return Layout(table, model, every)
 
-    testset = _needed(sheet, _title(spec, "testset"), "testset")
     unnamed = "top1" not in spec.columns and "top1" not in titles and "accuracy" in titles
-    value = _needed(sheet, "accuracy" if unnamed else _title(spec, "top1"), "top1")
-    by_testset: dict[str, list[tuple[int, Cells]]] = {}
-    for number, row in sheet.rows:
-        by_testset.setdefault(row[testset].casefold(), []).append((number, row))
-    columns = [(rows[0][1][testset], Column(value, tuple(rows))) for rows in by_testset.values()]
-    return Layout(sheet, lambda row: row[model], columns, is_long=True)
+    value = title_of(table, spec, "accuracy" if unnamed else "top1")
+    found: dict[str, Column] = {}
+    for number, row in table.rows.items():
+        column = found.setdefault(row[testset].casefold(), Column(row[testset], value, {}))
+        column.rows[number] = row
+    return Layout(table, model, list(found.values()), is_long=True)
 
 
-def optional_column(sheet: Sheet, spec: TableSpec, role: str) -> int | None:
-    """A column that may be absent, unless the user named it."""
-    return _needed(sheet, spec.columns[role], role) if role in spec.columns else sheet.column(role)
-
-
-def _title(spec: TableSpec, role: str) -> str:
-    return spec.columns.get(role, role)
-
-
-def _needed(sheet: Sheet, title: str, role: str) -> int:
-    position = sheet.column(title)
-    if position is None:
-        raise EffrobError(
-            f"{sheet.path} has no column '{title}'. {nearest(title, sheet.header)} Name the right "
-            f"one with --column '{role}=NAME' (`columns` in a study)."
-        )
-    return position
-
-
-def _load(spec: TableSpec, frame: pd.DataFrame | None) -> Sheet:
-    path, model = spec.path, _title(spec, "model")
-    if frame is not None:
-        return _sheet_of(path, frame)
-    require(path)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise EffrobError(f"{path} is a spreadsheet. Save it as CSV in UTF-8.")
-    if path.stat().st_size > MAX_BYTES:
-        raise EffrobError(
-            f"{path} is past the limit of {MAX_BYTES >> 20} MB. A table has one accuracy per "
-            "model and test set."
-        )
-    if path.suffix.lower() in (".parquet", ".pq"):
-        try:
-            return _sheet_of(path, pd.read_parquet(path))
-        except pa.ArrowException as error:
-            raise EffrobError(f"{path} is not a Parquet file: {error}") from None
-    return read_sheet(
-        path,
-        lambda cells: (model.casefold() in cells and len(cells - {""}) > 1) or cells >= _OPEN_CLIP,
-        f"a column '{model}' (or name another with --column 'model=NAME', `columns` in a study) "
-        "and the accuracies",
+def title_of(table: Table, spec: TableSpec, role: str, *, optional: bool = False) -> str:
+    """The column for a role. An optional one that the user did not name may be absent: ""."""
+    wanted = spec.columns.get(role, role)
+    if (title := table.find(wanted)) or (optional and role not in spec.columns):
+        return title or ""
+    raise EffrobError(
+        f"{table.path} has no column '{wanted}'. {nearest(wanted, table.titles)} Name the right "
+        f"one with --column '{role}=NAME' (`columns` in a study)."
     )
 
 
-def _sheet_of(path: Path, frame: pd.DataFrame) -> Sheet:
-    """As text, so that every source passes the same checks. A float survives the round trip."""
+def _load(spec: TableSpec) -> Table:
+    require(spec.path)
+    with open_text(spec.path) as file:  # the limit holds after decompression
+        if len(content := bytes(file.buffer.read(MAX_BYTES + 1))) > MAX_BYTES:
+            raise EffrobError(
+                f"{spec.path} is past the limit of {MAX_BYTES >> 20} MB. A table has one accuracy "
+                "per model and test set."
+            )
+    model = spec.columns.get("model", "model")
+    header = Header(
+        lambda cells: (plain(model) in cells and len(cells - {""}) > 1) or cells >= _OPEN_CLIP,
+        f"a column '{model}' (or name another with --column 'model=NAME', `columns` in a study) "
+        "and the accuracies",
+    )
+    return read_table(spec.path, header, content)
+
+
+def _of_frame(path: Path, frame: pd.DataFrame) -> Table:
+    """As text, so that it passes the same checks as a file. No float loses a digit."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
-    text = frame.astype("string").fillna("").to_numpy()
-    rows = ((number, tuple(cell.strip() for cell in row)) for number, row in enumerate(text, 1))
-    header = tuple(str(title).strip() for title in frame.columns)
-    return Sheet(path, ",", header, tuple((number, row) for number, row in rows if any(row)))
+    rows = frame.astype("string").fillna("").to_numpy().tolist()
+    return text_table(path, [str(title).strip() for title in frame], dict(enumerate(rows, 1)))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from effrob.data.formats.label_tables import Table, as_label
+from effrob.data.formats.label_tables import as_label
 from effrob.data.formats.listing import (
     MAX_ARRAY_BYTES,
     Entry,
@@ -26,6 +26,7 @@ from effrob.data.formats.split_column import rows_in_split
 from effrob.data.formats.splits import lone_file
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import require
+from effrob.spec.tables import Table
 
 SUFFIXES = (".npz", ".npy")
 _CHANNELS = (1, 3, 4)

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from effrob.data.formats.label_tables import Table, parquet_table, reading
+from effrob.data.formats.label_tables import captions_of, label_title, labels_of
 from effrob.data.formats.listing import Entry, Format, Listing, Load, Place, Source, check_size
 from effrob.data.formats.parquet_checksum import verify_checksum
 from effrob.data.formats.split_column import choose_rows, splits_of
 from effrob.data.formats.splits import Shards, choose_shards
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import read_text
+from effrob.spec.parquet import open_parquet, reading
+from effrob.spec.tables import Table, parquet_table
 
 NOTES_KEY = b"effrob.notes"
 _IMAGE_COLUMNS = ("image", "img", "jpg", "png", "webp")
@@ -36,9 +38,9 @@ def _read_parquet(source: Source) -> Listing | None:
         return None
     if len(names) == 1:
         lone = source.root / names[0] if source.root.is_dir() else source.root
-        if not _image_column(_open_parquet(lone).schema):
+        if not _image_column(_parquet_shard(lone).schema):
             return None  # a manifest
-    return _list(source, choose_shards(source, names), "parquet", _open_parquet)
+    return _list(source, choose_shards(source, names), "parquet", _parquet_shard)
 
 
 def _read_arrow(source: Source) -> Listing | None:
@@ -52,7 +54,7 @@ def _read_arrow(source: Source) -> Listing | None:
             "Save the dataset again, after flatten_indices()."
         )
     shards = choose_shards(source, names)
-    listing = _list(source, shards, "arrow", _open_arrow)
+    listing = _list(source, shards, "arrow", _arrow_shard)
     listing.watched.append(shards.paths[0].with_name(_INFO))
     return listing
 
@@ -67,8 +69,8 @@ def _list(source: Source, shards: Shards, kind: str, opened: Callable[[Path], _S
         table, schema = opened(path)
         if (images := _image_column(schema)) is None:
             raise EffrobError(f"{path} has no column of images ({', '.join(_IMAGE_COLUMNS)}).")
-        title = table.label_title(source)
-        labels, captions = table.labels(source), table.captions(source)
+        title = label_title(source, table)
+        labels, captions = labels_of(source, table), captions_of(source, table)
         rows += [
             (label, Place(kind, str(path), images, row), captions.get(row, ""))
             for row, label in enumerate(labels)
@@ -96,13 +98,13 @@ def _list(source: Source, shards: Shards, kind: str, opened: Callable[[Path], _S
     return shards.described(Listing(entries, class_names=class_names, notes=_notes(schema)))
 
 
-def _open_parquet(path: Path) -> _Shard:
+def _parquet_shard(path: Path) -> _Shard:
     with reading(path):
         verify_checksum(path)
         return _Shard(parquet_table(path), pq.read_schema(path))
 
 
-def _open_arrow(path: Path) -> _Shard:
+def _arrow_shard(path: Path) -> _Shard:
     whole = _arrow(path)
 
     def column(title: str) -> list[Any]:
@@ -141,12 +143,7 @@ def _fetch_parquet(path: Path, places: Sequence[Place]) -> Iterator[Load]:
                     yield start, batch.column(0)
                     start += len(batch)
 
-    with (
-        reading(path),
-        pq.ParquetFile(
-            path, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
-        ) as file,
-    ):
+    with open_parquet(path) as file:
         yield from _loaders(batches(file), places)
 
 

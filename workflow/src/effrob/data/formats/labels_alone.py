@@ -1,10 +1,17 @@
 """A test set of ids and labels with no images, for models that come as predictions."""
 
 from effrob.data.formats import arrays
-from effrob.data.formats.label_tables import ID_COLUMNS, PATH_COLUMNS, SUFFIXES, read_table
+from effrob.data.formats.label_tables import (
+    ID_COLUMNS,
+    PATH_COLUMNS,
+    SUFFIXES,
+    labels_of,
+    read_label_table,
+)
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.split_column import rows_in_split
 from effrob.spec.errors import EffrobError
+from effrob.spec.tables import format_of
 
 _NAMES = (*ID_COLUMNS, *PATH_COLUMNS)
 
@@ -12,21 +19,19 @@ _NAMES = (*ID_COLUMNS, *PATH_COLUMNS)
 def list_labels(source: Source) -> Listing:
     path = source.root
     is_arrays = path.suffix.lower() in arrays.SUFFIXES
-    if path.is_dir() or not (is_arrays or path.suffix.lower() in SUFFIXES):
+    if path.is_dir() or not (is_arrays or format_of(path) in SUFFIXES):
         raise EffrobError(
             f"{path} is no table of labels. Give a CSV, Parquet or .npz file with `id` and "
             "`label`, or give the images as `path`."
         )
-    table = arrays.array_table(path) if is_arrays else read_table(source, path, names=_NAMES)
-    labels = table.labels(source)
+    table = arrays.array_table(path) if is_arrays else read_label_table(source, path, names=_NAMES)
+    labels = labels_of(source, table)
     if not labels:
         raise EffrobError(f"{path} has no rows. List the ids and their labels.")
-    if is_arrays and not table.find(*_NAMES):  # numbered as the rows of an array of images are
+    if title := table.find(*_NAMES):
+        ids = ["" if cell is None else str(cell) for cell in table.column(title)]
+    else:  # numbered as the rows of an array of images are
         ids = [f"{row:08}" for row in range(len(labels))]
-    else:
-        ids = [
-            "" if cell is None else str(cell) for cell in table.column(table.require(_NAMES, "ids"))
-        ]
     if len(ids) != len(labels):
         raise EffrobError(f"{path} has {len(ids):,} ids for {len(labels):,} labels. Save one each.")
     if "" in ids:

@@ -1,34 +1,31 @@
 """Lists with no header: an image on each line, then its label and perhaps further columns."""
 
-import csv
+from dataclasses import replace
 from pathlib import Path
 
 from effrob.data.formats.listing import Source
 from effrob.data.formats.walk import is_image
 from effrob.data.labelling import is_number
 from effrob.spec.errors import EffrobError
-from effrob.spec.sheets import Row, open_lines
+from effrob.spec.tables import Table, format_of, open_text, splits, text_table
 
 LIST_SUFFIXES = (".txt", ".lst", ".list")
 
 
-def read_list(source: Source, path: Path, content: bytes | None) -> list[Row]:
-    """Each line's number, image and label. Nothing if it is a table whose header is unknown."""
-    with open_lines(path, content) as file:
+def read_list(source: Source, path: Path, content: bytes | None) -> Table | None:
+    """None if the file is empty, or is a table whose header is unknown."""
+    with open_text(path, content) as file:
         stripped = ((number, line.strip()) for number, line in enumerate(file, start=1))
         lines = {number: line for number, line in stripped if line and line[0] != "#"}
-    if not lines:
-        return []
-    first = next(iter(lines.values()))
-    separator = _separator(first)
-    if path.suffix.lower() not in LIST_SUFFIXES and not any(
-        map(is_image, _split(first, separator))
-    ):
-        return []
-    try:
-        rows = {number: _cells(source, line, separator) for number, line in lines.items()}
-    except csv.Error as error:
-        raise EffrobError(f"{path} is not a list of images: {error}.") from None
+    first = next(iter(lines.values()), "")
+    # Paths and names can hold spaces and commas too, so the separator is the one beside the image.
+    marks = "\t" if "\t" in first else ",;| "
+    ways = {mark: cells for mark, cells in splits(first, marks) if len(cells) > 1}
+    beside_image = [mark for mark in marks if any(map(is_image, ways.get(mark, ())))]
+    if not (beside_image or is_image(first) or (first and format_of(path) in LIST_SUFFIXES)):
+        return None
+    separator = next(iter(beside_image or sorted(ways) or "\t"))  # a space sorts first
+    rows = {number: _cells(source, line, separator) for number, line in lines.items()}
     chosen = source.spec.label_column
     if chosen and not (chosen.isdecimal() and int(chosen) > 0):
         raise EffrobError(
@@ -36,28 +33,14 @@ def read_list(source: Source, path: Path, content: bytes | None) -> list[Row]:
             "`label_column` is a number: 2 for the second column."
         )
     column = int(chosen) if chosen else _column_of_names(source, path, rows)
-    return [(n, _image_and_label(cells, column)) for n, cells in rows.items()]
-
-
-def _separator(line: str) -> str:
-    """What parts the image from its neighbour. Names and paths can hold the other marks."""
-    if "\t" in line:
-        return "\t"
-    marks = [mark for mark in " ,;|" if len(_split(line, mark)) > 1]
-    parting = (mark for mark in reversed(marks) if any(map(is_image, _split(line, mark))))
-    return next(parting, "\t" if is_image(line) else marks[0] if marks else " ")
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        return line.split()
-    return [cell.strip() for cell in next(csv.reader([line[: 2**16]], delimiter=separator))]
+    pairs = ((number, _image_and_label(cells, column)) for number, cells in rows.items())
+    return replace(text_table(path, ("path", "label"), dict(pairs)), is_list=True)
 
 
 def _cells(source: Source, line: str, separator: str) -> list[str]:
-    cells = _split(line, separator)
     if separator != " ":
-        return cells
+        return splits(line, separator)[0][1]
+    cells = line.split()
     # Spaces part the columns, but may also lie within the path and within a class's name.
     end = next((i for i, cell in enumerate(cells) if is_image(cell)), 0) + 1
     start = end - 1 if end == len(cells) and all(map(is_number, cells[:-1])) else 0

@@ -4,22 +4,23 @@ import os
 import unicodedata
 from pathlib import Path
 
-from effrob.data.formats.label_tables import SUFFIXES, image_rows, read_table
+from effrob.data.formats.label_tables import SUFFIXES, image_rows, read_label_table
 from effrob.data.formats.listing import Entry, Format, Listing, Place, Source
 from effrob.data.formats.split_column import rows_in_split
 from effrob.data.formats.table_labels import with_folders_as_labels
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.groups import composed
+from effrob.spec.tables import format_of
 
 
 def _read(source: Source) -> Listing | None:
     path = source.root
     if path.is_dir() and len(tables := source.ending(".parquet")) == 1:
         path = path / tables[0]
-    if path.suffix.lower() not in SUFFIXES or path.is_dir():
+    if format_of(path) not in SUFFIXES or path.is_dir():
         return None
     source.refuse("labels")
-    table = read_table(source, path)
+    table = read_label_table(source, path)
     rows = image_rows(source, table)
     if (chosen := rows_in_split(source, table)) is None:
         source.refuse("split")

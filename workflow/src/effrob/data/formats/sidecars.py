@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from effrob.data.formats.archives import read_member
-from effrob.data.formats.label_tables import PATH_COLUMNS, Table, label_columns, read_table
+from effrob.data.formats.label_tables import PATH_COLUMNS, label_columns, read_label_table
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.split_signs import refuse_several_splits
 from effrob.data.formats.table_labels import Joined, Tree, join, labelled_by
 from effrob.data.formats.walk import matcher
 from effrob.data.labelling import is_number
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.sheets import NoHeaderError
+from effrob.spec.tables import NoHeaderError, Table
 
 _SUFFIXES = (".jsonl", ".csv", ".tsv", ".parquet")
 _METADATA = tuple(f"metadata{suffix}" for suffix in _SUFFIXES)
@@ -88,7 +88,7 @@ def _table(source: Source, path: Path, place: Place) -> Table | None:
     # A damaged table may well be about something else, unless its name says that it is not.
     with suppress(NoHeaderError if _is_metadata(path) else EffrobError):
         content = None if place.kind == "file" else read_member(place)
-        return read_table(source, path, content, names=PATH_COLUMNS, needs_labels=False)
+        return read_label_table(source, path, content, names=PATH_COLUMNS, needs_labels=False)
     return None
 
 

@@ -3,11 +3,11 @@
 import unicodedata
 from collections import Counter
 
-from effrob.data.formats.label_tables import Table
 from effrob.data.formats.listing import Source
 from effrob.data.formats.splits import has_word
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.groups import composed
+from effrob.spec.tables import Table, as_text
 
 EVERY_SPLIT = "all"
 _WORDS = ("train", "training", "test", "testing", "val", "valid", "validation", "eval", "dev")
@@ -37,10 +37,7 @@ def rows_in_split(source: Source, table: Table) -> list[int] | None:
 
 def splits_of(table: Table) -> list[str] | None:
     def texts(title: str) -> list[str]:
-        return [
-            "" if cell is None else composed(str(cell)).strip().casefold()
-            for cell in table.column(title)
-        ]
+        return [composed(as_text(cell)).casefold() for cell in table.column(title)]
 
     if title := table.find(*_TITLES):
         return texts(title)

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from effrob.data.formats.label_tables import Row, Table, image_rows
+from effrob.data.formats.label_tables import Row, image_rows
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.split_column import choose_rows, splits_of
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.groups import composed
+from effrob.spec.tables import Table
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from effrob.data.formats.devkit import devkit_labels, is_devkit
-from effrob.data.formats.label_tables import read_table
+from effrob.data.formats.label_tables import read_label_table
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.sidecars import files_above, find_sidecars, with_sidecars
 from effrob.data.formats.split_signs import split_notes
@@ -32,7 +32,7 @@ def list_tree(source: Source, members: Mapping[str, Place]) -> Listing:
     tree = Tree(source, prefix, {name: inside[name] for name in sorted(filter(is_kept, inside))})
     if labels:
         require(labels := labels.expanduser().absolute())
-        joined = [] if is_devkit(labels) else [join(tree, read_table(source, labels))]
+        joined = [] if is_devkit(labels) else [join(tree, read_label_table(source, labels))]
     else:
         joined = find_sidecars(tree, members)
     split = source.pending_split
