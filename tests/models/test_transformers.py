@@ -2,6 +2,7 @@
 
 import json
 import random
+import string
 import sys
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def test_each_processor_is_reproduced(project, name, options):
 
 def test_a_processor_that_is_missing_or_unlike_ours_must_be_spelled_out(project):
     entry = save(network := vit(), hf.ViTImageProcessorPil(size=32, do_rescale=False))
-    with pytest.raises(EffrobError, match=r"cannot reproduce.*`image_size`"):
+    with pytest.raises(EffrobError, match=r"cannot reproduce.*`image_size`.*`crop_mode`"):
         project.load(entry)
     Path("saved/preprocessor_config.json").unlink()
     with pytest.raises(EffrobError, match=r"no preprocessor_config.*`mean`"):
@@ -150,8 +151,15 @@ def siglip_tokenizer():
     return hf.SiglipTokenizer("words.model", model_input_names=["input_ids"])
 
 
+def gemma_tokenizer():
+    tokens = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *string.ascii_letters]
+    vocab = {token: i for i, token in enumerate(tokens)}
+    return hf.GemmaTokenizer(vocab=vocab, merges=[], model_input_names=["input_ids"])
+
+
 @pytest.mark.parametrize(
-    ("kind", "words"), [("CLIP", clip_tokenizer), ("Siglip", siglip_tokenizer)]
+    ("kind", "words"),
+    [("CLIP", clip_tokenizer), ("Siglip", siglip_tokenizer), ("Siglip", gemma_tokenizer)],
 )
 def test_zero_shot_scores_are_the_librarys(project, kind, words):
     tokenizer = words()
@@ -161,14 +169,14 @@ def test_zero_shot_scores_are_the_librarys(project, kind, words):
     clip = getattr(hf, f"{kind}Model")(config).eval()
     size = {"shortest_edge": 32} if kind == "CLIP" else {"height": 32, "width": 32}
     images = getattr(hf, f"{kind}ImageProcessorPil")(size=size, crop_size=32)
-    entry, testset = save(clip, images), classes_only()
+    entry, testset = save(clip, images), classes_only(["Red", "sea_oak", "blue"])
     with pytest.raises(EffrobError, match="lacks the tokenizer"):
         project.load(entry)
     Path("saved/preprocessor_config.json").unlink()
     save(clip, processor := getattr(hf, f"{kind}Processor")(images, tokenizer))
     total = 0
     for template in testset.prompts:
-        texts = [template.format(name) for name in COLOURS]
+        texts = [template.format(name) for name in ("red", "sea oak", "blue")]
         inputs = processor(IMAGES, texts, padding="max_length", max_length=24, return_tensors="pt")
         theirs, pixels = clip(**inputs), inputs.pixel_values
         total = total + theirs.text_embeds
@@ -194,6 +202,101 @@ def test_a_backbone_gives_what_the_librarys_head_gets(project):
         2,
         16,
     )
+
+
+STAGES = {"depths": [1, 1], "num_encoder_blocks": 2, "hidden_sizes": [8, 16], "mlp_ratios": [1, 1]}
+STAGES |= {"patch_sizes": [4, 2], "strides": [4, 2]}
+ATTENDING = STAGES | {"num_attention_heads": [1, 1]}
+PVT = ATTENDING | {"sequence_reduction_ratios": [2, 1], "image_size": 32}
+LEVIT = {"hidden_sizes": [16] * 3, "depths": [1] * 3, "num_attention_heads": [1] * 3}
+LEVIT |= {"image_size": 64}
+
+
+def tiny(kind, **settings):
+    torch.manual_seed(0)
+    network = getattr(hf, kind)
+    return network(network.config_class(**settings)).eval()
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("PvtForImageClassification", PVT),
+        ("SegformerForImageClassification", ATTENDING | {"sr_ratios": [2, 1]}),
+        ("PoolFormerForImageClassification", STAGES | {"padding": [0, 0]}),
+        ("SiglipForImageClassification", {"vision_config": VISION}),
+        ("LevitForImageClassification", LEVIT),
+    ],
+)
+def test_features_are_the_heads_input_and_never_its_output(project, kind, settings):
+    network, side, given = tiny(kind, **settings), settings.get("image_size", 32), []
+    network.classifier.register_forward_pre_hook(lambda _, inputs: given.append(inputs[0]))
+    network(images := torch.rand(2, 3, side, side))
+    model = project.model(save(network, hf.ViTImageProcessorPil(size=side)) | PROBE)
+    backbone = load_backbone(model, None, pretrained=True)
+    torch.testing.assert_close(backbone.network(images), given[0])
+    fresh = load_backbone(model, None, pretrained=False)
+    fresh.with_head(3).load_state_dict(backbone.with_head(3).state_dict())
+
+
+def test_a_backbone_may_lack_the_classifiers_last_norm_but_nothing_else(project):
+    images = torch.rand(2, 3, 32, 32)
+    for network in (
+        tiny("BeitForMaskedImageModeling", **VISION, use_mask_token=True, vocab_size=4),
+        tiny("PoolFormerModel", **STAGES, padding=[0, 0]),
+    ):
+        model = project.model(save(network) | PROBE)
+        theirs = hf.AutoModelForImageClassification.from_pretrained("saved", num_labels=0)
+        ours = load_backbone(model, None, pretrained=True).network
+        torch.testing.assert_close(ours(images), theirs(images).logits)
+    edit("saved/config.json", depths=[1, 2])
+    with pytest.raises(EffrobError, match="only in part"):
+        load_backbone(project.model({"transformers": "saved"} | PROBE), None, pretrained=True)
+
+
+def test_what_the_library_cannot_run_is_refused_with_the_cause(project):
+    mae = project.model(save(tiny("ViTMAEModel", **VISION)) | PROBE)
+    with pytest.raises(EffrobError, match=r"no one vector.*timm"):
+        load_backbone(mae, None, pretrained=True)
+    for kind, settings in (("Pvt", PVT), ("Levit", LEVIT)):
+        network = tiny(f"{kind}ForImageClassification", **settings, num_labels=3)
+        entry = save(network, hf.ViTImageProcessorPil(size=settings["image_size"]))
+        with pytest.raises(EffrobError, match=r"96×96 px.*remove `image_size`"):
+            project.load(entry | {"classes": COLOURS, "image_size": 96})
+
+
+def test_dinov3s_processor_is_followed_within_rounding(project):
+    processor = hf.DINOv3ViTImageProcessor(size={"height": 32, "width": 32})
+    entry = save(network := tiny("DINOv3ViTModel", **VISION), processor) | PROBE
+    backbone = load_backbone(project.model(entry), None, pretrained=True)
+    theirs = processor(IMAGES, return_tensors="pt").pixel_values
+    torch.testing.assert_close(our_inputs(backbone), theirs, atol=1.5 / 255 / 0.224, rtol=0)
+    torch.testing.assert_close(backbone.network(theirs), network(theirs).pooler_output)
+    cropped = {"image_size": 32, "crop_pct": 1, "interpolation": "bilinear", "mean": 0, "std": 1}
+    with pytest.raises(EffrobError, match="crop_mode: squash"):
+        load_backbone(project.model(entry | cropped), None, pretrained=True)
+
+
+def test_an_adapter_is_never_passed_over(project, hub):
+    entry = save(vit())
+    Path("saved/adapter_config.json").write_text("{}")
+    files = {path.name: path.read_bytes() for path in Path("saved").iterdir()}
+    hub_repo(hub, "lab/both", files)
+    hub_repo(hub, "lab/alone", {"adapter_config.json": b"{}"})
+    for repo in ("lab/both", "lab/alone"):
+        with pytest.raises(EffrobError, match="merge_and_unload"):
+            project.load({"transformers": repo})
+    assert "merge_and_unload" in project.problem(entry)
+    Path("saved/config.json").unlink()
+    assert "merge_and_unload" in project.problem(entry)
+
+
+def test_the_weights_that_a_config_names_are_loaded(project):
+    save(named := vit(seed=1), folder="other")
+    entry = save(vit())
+    Path("other/model.safetensors").rename("saved/tuned.safetensors")
+    edit("saved/config.json", transformers_weights="tuned.safetensors")
+    assert_as_the_library(project.load(entry), named)
 
 
 @pytest.mark.parametrize(

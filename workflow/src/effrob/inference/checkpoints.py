@@ -12,6 +12,7 @@ import torch
 from safetensors.torch import load_file
 from torch.overrides import TorchFunctionMode
 
+from effrob.models.cards import ONE_OUTPUT
 from effrob.models.ema_selection import copies_in, sections, weights_under
 from effrob.models.outline import read_outline
 from effrob.spec.errors import EffrobError, some
@@ -120,15 +121,23 @@ def load_fully(network: torch.nn.Module, state: State, path: Path) -> None:
     """Overwrite every weight."""
     own = network.state_dict()
     if misfits := [
-        f"{key} is {list(state[key].shape)} for {list(own[key].shape)}"
+        (key, state[key].shape, own[key].shape)
         for key in own
         if key in state and state[key].shape != own[key].shape
     ]:
-        raise EffrobError(
-            f"{path} does not fit the model: {some(misfits, 3)}. Check the architecture, and that "
-            "`classes`, `image_size` and `args` are as in training."
-        )
+        raise misfit_error(path, misfits)
     refuse_partial(path, *network.load_state_dict(state, strict=False))
+
+
+def misfit_error(path: Path, misfits: list[tuple[str, torch.Size, torch.Size]]) -> EffrobError:
+    """Each misfit is a weight's name, its shape in the file, and its shape in the network."""
+    if all(saved[:1] == (1,) and needed == (2, *saved[1:]) for _, saved, needed in misfits):
+        return EffrobError(f"{path} has one output for two classes. {ONE_OUTPUT}")
+    shapes = (f"{key} is {list(saved)} for {list(needed)}" for key, saved, needed in misfits)
+    return EffrobError(
+        f"{path} does not fit the model: {some(shapes, 3)}. Check the architecture, and that "
+        "`classes`, `image_size` and `args` are as in training."
+    )
 
 
 def refuse_partial(path: Path, missing: Collection[str], surplus: Collection[str]) -> None:

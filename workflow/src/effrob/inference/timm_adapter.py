@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from torch.nn.modules.module import register_module_module_registration_hook
 
-from effrob.inference.checkpoints import Checkpoint, building, load_fully, refuse_partial
+from effrob.inference.checkpoints import Checkpoint, State, building, load_fully, refuse_partial
 from effrob.inference.classifier import Backbone
 from effrob.inference.supervised import Supervised, outputs_of
+from effrob.inference.timm_conversion import hooking_new_modules, in_timms_names, refuse_resized
 from effrob.inference.weights import load_weights
 from effrob.models.cards import Card, Config, preprocessing
 from effrob.models.downloads import Download
@@ -31,7 +32,11 @@ def classifier(model: Model, download: Download, cache: Path) -> Supervised:
 
     def trained(checkpoint: Checkpoint) -> torch.nn.Module:
         network: torch.nn.Module = builder.new()
-        load_fully(network, checkpoint.state_for(network), checkpoint.path)
+        original = checkpoint.state_for(network)
+        state = builder.converted(original, network)
+        load_fully(network, state, checkpoint.path)
+        if state is not original:
+            refuse_resized(original, network, checkpoint.path)
         return network
 
     network, weights = load_weights(
@@ -51,10 +56,8 @@ def backbone(model: Model, download: Download, pretrained: bool) -> Backbone:
         head = set(network.state_dict())
         network.reset_classifier(0)
         head -= set(network.state_dict())
-        state = {
-            key: value for key, value in checkpoint.state_for(network).items() if key not in head
-        }
-        load_fully(network, state, checkpoint.path)
+        state = builder.converted(checkpoint.state_for(network), network)
+        load_fully(network, {key: state[key] for key in state if key not in head}, checkpoint.path)
         return network  # type: ignore[no-any-return]
 
     def with_head(classes: int) -> Any:
@@ -101,6 +104,13 @@ class _Builder:
         with building(self._spec.identifier, random=random):
             return timm.create_model(self._name, **self.args)
 
+    def converted(self, state: State, network: torch.nn.Module) -> State:
+        """The same dict if it has timm's names already."""
+        if all(name in state for name, _ in network.named_parameters()):
+            return state
+        with building(self._spec.identifier):
+            return in_timms_names(state, partial(timm.create_model, self._name, **self.args))
+
     def published(self, checkpoint: Checkpoint) -> torch.nn.Module:
         """timm converts and resizes them, but for some architectures tolerates missing ones."""
         source = {"state_dict": checkpoint.state, "source": None}
@@ -114,20 +124,15 @@ class _Builder:
 @contextmanager
 def _refusing_missing_weights(path: Path) -> Iterator[None]:
     """Watch the loading of each network that is built meanwhile."""
-    hooks, missing = {}, set()
+    missing = set()
 
-    def watch(parent: torch.nn.Module, *_: object) -> None:
-        if id(parent) not in hooks:
-            hooks[id(parent)] = parent.register_load_state_dict_post_hook(
-                lambda _, result: missing.update(result.missing_keys)
-            )
+    def note(_: object, result: Any) -> None:
+        missing.update(result.missing_keys)
 
     try:
-        with register_module_module_registration_hook(watch):
+        with hooking_new_modules(lambda module: module.register_load_state_dict_post_hook(note)):
             yield
     finally:
-        for hook in hooks.values():
-            hook.remove()
         refuse_partial(path, sorted(missing), ())
 
 

@@ -16,6 +16,11 @@ Config = Mapping[str, Any]
 
 _MODES = {"center": "shortest", "squash": "squash", "border": "longest"}
 CROP_MODES = {mode: crop_mode for crop_mode, mode in _MODES.items()}
+ONE_OUTPUT = (
+    "A binary model with one sigmoid output needs a score for each class: in a `factory`, return "
+    "`torch.cat([torch.zeros_like(z), z], dim=1)` for its logit z, and list the positive class "
+    "second in `classes`."
+)
 
 
 class Card(Frozen):
@@ -96,6 +101,8 @@ def check_head(card: Card, name: str, declared: int | None) -> None:
             f"It is unknown what the {card.outputs:,} outputs of {name} stand for. Choose a tag "
             "that was fine-tuned on ImageNet or, if they are classes, list them under `classes`."
         )
+    if (card.outputs, declared) == (1, 2):
+        raise EffrobError(f"{name} has one output for two classes. {ONE_OUTPUT}")
     if declared not in (None, card.outputs):
         raise EffrobError(
             f"{name} has {card.outputs:,} outputs, but `classes` lists {declared:,}. "

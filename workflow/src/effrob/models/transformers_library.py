@@ -1,9 +1,11 @@
 """Hugging Face transformers' names, folders and configs."""
 
 import importlib.util
+import re
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from effrob.models.cards import Card, Config
 from effrob.models.folders import TOKENIZER_FILES, Layout, check_location, read_json, weights_parts
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 PROCESSOR_FILES = ("preprocessor_config.json", "processor_config.json")
 _SUPPORT_FILES = (*PROCESSOR_FILES, *TOKENIZER_FILES)
+_ADAPTER = "adapter_config.json"
 _WEIGHTS = tuple(
     name + index
     for name in ("model.safetensors", "pytorch_model.bin")
@@ -57,6 +60,7 @@ class Transformers(Library):
         if (folder := spec.folder) and folder.is_file():
             raise EffrobError(f"{folder} is a file. Name the folder that `save_pretrained` wrote.")
         if folder:
+            _refuse_adapter(spec, folder)
             check_config(spec, self.layout.read_config(folder))
 
     def parts(self, spec: ModelSpec) -> dict[str, Path]:
@@ -67,7 +71,7 @@ class Transformers(Library):
         ]
         parts = {}
         if spec.uses_published_weights:
-            parts["weights"] = self.layout.weights_file(folder)
+            parts["weights"] = self._layout_of(folder).weights_file(folder)
             files += set(weights_parts(parts["weights"])) - {parts["weights"]}
         return parts | {f"folder/{path.name}": path for path in files}
 
@@ -76,10 +80,36 @@ class Transformers(Library):
 
     def download(self, spec: ModelSpec, origin: Origin | None, hub: "Hub") -> None:
         assert spec.repo
+        folder = hub.file(spec.repo, self.layout.config, _ADAPTER).parent
+        hub.files(spec.repo, (*_SUPPORT_FILES, _ADAPTER))
+        _refuse_adapter(spec, folder)
         check_config(spec, self.layout.read_config(hub.config(spec.repo, self.layout.config)))
-        hub.files(spec.repo, _SUPPORT_FILES)
         if spec.uses_published_weights:
-            hub.weights(spec.repo, self.layout.weights)
+            hub.weights(spec.repo, self._layout_of(folder).weights)
+
+    def _layout_of(self, folder: Path) -> Layout:
+        """A config can name its own file of weights, which the library then prefers."""
+        if (name := self.layout.read_config(folder).get("transformers_weights")) is None:
+            return self.layout
+        if Path(str(name)).name != name:
+            raise EffrobError(
+                f"The config in {folder} names weights in another folder, {name}. "
+                "Name that file with `checkpoint`."
+            )
+        return replace(self.layout, weights=(name,))
+
+    def digest_settings(self, spec: ModelSpec, card: Card | None) -> dict[str, Any]:
+        settings = super().digest_settings(spec, card)
+        if spec.is_backbone and self._is_pvt(spec):
+            # Release 0.2.0 trained on PVT's logits, so nothing that it stored can be reused.
+            settings["features"] = "before the head"
+        return settings
+
+    def _is_pvt(self, spec: ModelSpec) -> bool:
+        """Planning knows only a repository's name. This decides what is rerun, and no score."""
+        if spec.folder:
+            return bool(self.layout.read_config(spec.folder)["model_type"] == "pvt")
+        return re.search(r"\bpvt\b(?!-v2)", spec.identifier, re.IGNORECASE) is not None
 
     def is_zero_shot(self, model: Model) -> bool:
         """A repository is unknown before its fetch, and a fingerprint must not change with that."""
@@ -110,6 +140,18 @@ class Transformers(Library):
 @lru_cache(maxsize=4096)
 def _folder_is_zero_shot(folder: Path, _config_digest: str) -> bool:
     return has_text_tower(LIBRARY.layout.read_config(folder))
+
+
+def _refuse_adapter(spec: ModelSpec, folder: Path) -> None:
+    """With peft installed the library would apply it, so the weights alone are another model."""
+    is_alone = not (folder / LIBRARY.layout.config).exists()
+    if (folder / _ADAPTER).exists() and (is_alone or spec.uses_published_weights):
+        raise EffrobError(
+            f"{spec.folder or spec.repo} has a LoRA or other adapter ({_ADAPTER}), which effrob "
+            "does not apply. Merge it into the weights with peft, as in "
+            "`PeftModel.from_pretrained(base, folder).merge_and_unload().save_pretrained(new)`, "
+            "save the image processor there too, and name the new folder."
+        )
 
 
 def has_text_tower(config: Config) -> bool:
