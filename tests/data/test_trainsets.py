@@ -16,6 +16,7 @@ from effrob.data.examples import image_files, read_examples
 from effrob.data.holdout import RECORDS, split
 from effrob.data.indexfile import Index
 from effrob.spec.errors import EffrobError
+from effrob.spec.files import read_record, write_record
 from support import testsets as ts
 from support.testsets import image_sets
 
@@ -122,6 +123,14 @@ def test_sides_outlast_a_new_name_a_lost_index_and_an_images_absence():
     anew = sides_of(edited, name="b")[1]
     assert anew.counts == (2, 2)
     assert "earlier sides" not in anew.holdout
+
+
+def test_labels_corrected_along_with_an_upgrade_keep_the_earlier_releases_split():
+    held_out = contents(sides_of(SAMPLES)[1])
+    shutil.rmtree(RECORDS)
+    for memo in Path("results/index").glob("*.json"):
+        write_record(memo, {k: value for k, value in read_record(memo).items() if k != "images"})
+    assert set(contents(sides_of(corrected(SAMPLES, held_out[:2]))[1])) == set(held_out)
 
 
 def test_a_damaged_record_of_sides_is_refused():

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 from collections import Counter
 from pathlib import Path
 
@@ -119,6 +120,13 @@ class Project:
 
     def table(self, name):
         return pd.read_csv(self.folder / "results" / name)
+
+
+def released_project(version, folder):
+    """A project that an earlier release ran to its end, less its pages, figures and logs."""
+    with tarfile.open(Path(__file__).parents[1] / f"workflow/project-{version}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return Project(folder)
 
 
 def jobs_in(output):

@@ -1,19 +1,18 @@
-"""A project that release 0.1.0 ran to its end, less its pages, figures and logs."""
-
-import tarfile
-from pathlib import Path
+"""Projects of earlier releases are taken over as they are."""
 
 import pandas as pd
 
-from support.project import Project, jobs_in
+from effrob.jobs.aggregate import write_accuracy
+from effrob.planning.prune import unused_files
+from effrob.spec import paths
+from support.project import jobs_in, released_project
+from support.training import planned
 
 TABLES = ("accuracy.csv", "studies/main/accuracy.csv", "studies/main/fits.csv")
 
 
 def test_released_results_are_taken_over_with_no_inference(tmp_path):
-    with tarfile.open(Path(__file__).with_name("project-0.1.0.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    project = Project(tmp_path)
+    project = released_project("0.1.0", tmp_path)
     shards, tables = project.shards(), {name: project.table(name) for name in TABLES}
     rho = project.table("studies/main/robustness.csv")
 
@@ -32,3 +31,18 @@ def test_released_results_are_taken_over_with_no_inference(tmp_path):
     assert "8 done" in project.effrob("status")
     assert "0 files" in project.effrob("prune")
     assert set(documented) <= set(project.effrob("run", "--list-rules").split())
+
+
+def test_released_trained_models_and_holdouts_are_taken_over_with_no_job(tmp_path, monkeypatch):
+    """Two holdouts, a zoo from scratch, a command's model, a checkpoint, a border and `without`."""
+    project = released_project("0.2.0", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    released = project.table("accuracy.csv")
+    plan = planned(project)
+    assert [pair.done for pair in plan.pairs] == [True] * 18
+    assert not any((plan.train_packs, plan.packs, plan.to_cache, plan.superseded))
+    assert not unused_files(plan)
+    write_accuracy(plan, paths.RESULTS)
+    # Release 0.2.0 made one family of all the models that train on the same images.
+    columns = released.columns.drop("family")
+    pd.testing.assert_frame_equal(project.table("accuracy.csv")[columns], released[columns])
