@@ -16,14 +16,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import timm
 import torch
 
 import speed_inputs as inputs
 import speed_measure as measure
 from effrob.inference import device_check
-from effrob.inference.device import choose_device
+from effrob.inference.device import choose_device, configure
 from effrob.inference.memory import release
 from effrob.spec.errors import EffrobError
 from effrob.spec.gpus import VISIBLE, visible_cards
@@ -32,19 +31,28 @@ from effrob.spec.training import TrainSpec
 from effrob.training.step import Stepper
 
 
-class Size(NamedTuple):
-    checked: dict[str, Callable[[], torch.nn.Module]]
-    swept: list[str]
-    side: int
-    seconds: float
+class Sweep(NamedTuple):
+    models: list[str]
     sets: int
     images: int
+    is_tuned: bool
+    """Whether timm runs as its users tune it. On a GPU, both tools then compute in fp16."""
+
+
+class Size(NamedTuple):
+    checked: dict[str, Callable[[], torch.nn.Module]]
+    sweeps: list[Sweep]
+    side: int
+    seconds: float
     training_batch: int
 
 
-FULL = Size(device_check.NETWORKS, ["resnet50", "vit_base_patch32_224"], 224, 2, 3, 5000, 126)
+SIX = ["resnet18", "resnet50", "efficientnet_b0", "convnext_tiny"]
+SIX += ["vit_small_patch16_224", "vit_base_patch32_224"]
+SWEEPS = [Sweep(["resnet50", "vit_base_patch32_224"], 3, 5000, False), Sweep(SIX, 1, 50_000, True)]
+FULL = Size(device_check.NETWORKS, SWEEPS, 224, 2, 126)
 TINY = {"test_resnet": partial(device_check.timm_network, "test_resnet")}
-SMALL = Size(TINY, list(TINY), 32, 0.05, 1, 16, 7)
+SMALL = Size(TINY, [Sweep(list(TINY), 1, 16, True)], 32, 0.05, 7)
 CORES = usable_cores()
 STEPS = 30
 
@@ -57,27 +65,27 @@ def agreement(size: Size, device: torch.device) -> bool:
 def out_of_memory(size: Size, device: torch.device) -> bool:
     """The allocator itself refuses the default batch, and the scores must still be right."""
     model = _first_model(size)
-    is_tiny = size.swept == SMALL.swept
+    is_tiny = size.checked is TINY
     if is_tiny:  # no limit is so low that it would meet it
         model.network.register_forward_pre_hook(_ask_too_much_beyond_four_images)
-    evaluator = model.evaluator(device, "fp32", CORES)
-    usual = evaluator.batch_size
+    forward = model.on(device, "fp32")
+    usual = forward.batch_size
     with ExitStack() as stack:
         if not is_tiny:  # ResNet-50 needs about 3 GB at 256 images
             torch.cuda.empty_cache()
             allowed = torch.cuda.memory_reserved() + 1e9
             torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
             stack.callback(torch.cuda.set_per_process_memory_fraction, 1.0)
-        difference, _ = device_check.measure(model, evaluator, device, size.seconds)
-    print(f"  batch {usual} became {evaluator.batch_size}; scores differ by {difference:.1e}")
-    return evaluator.batch_size < usual and difference <= device_check.TOLERANCES["fp32"]
+        difference, _ = device_check.measure(model, forward, CORES, size.seconds)
+    print(f"  batch {usual} became {forward.batch_size}; scores differ by {difference:.1e}")
+    return forward.batch_size < usual and difference <= device_check.TOLERANCES["fp32"]
 
 
 def compiled(size: Size, device: torch.device) -> bool:
     """`inference.compile`, which only a GPU heeds."""
     model = _first_model(size)
-    evaluator = model.evaluator(device, "bf16", CORES, compile=True)
-    difference, rate = device_check.measure(model, evaluator, device, size.seconds)
+    forward = model.on(device, "bf16", compile=True)
+    difference, rate = device_check.measure(model, forward, CORES, size.seconds)
     print(f"  bf16: {rate:,.0f} images/s; scores differ by {difference:.1e}")
     return difference <= device_check.TOLERANCES["bf16"]
 
@@ -86,7 +94,7 @@ def training(size: Size, device: torch.device) -> bool:
     """The recipe's own step must learn a few images by heart."""
     model = _first_model(size)
     labels = torch.arange(size.training_batch) % len(model.images)
-    pixels = torch.from_numpy(np.stack(model.images))[labels]
+    pixels = torch.from_numpy(model.images)[labels]
     recipe = TrainSpec(sets=["made-up"], method="scratch", learning_rate=0.003)
     step = Stepper(model.network, model.preprocessing, recipe, device, STEPS)
     first, start = step(pixels, labels).item(), time.perf_counter()
@@ -96,17 +104,24 @@ def training(size: Size, device: torch.device) -> bool:
     return math.isfinite(last) and last < 0.9 * first
 
 
-def sweep(size: Size, device: torch.device) -> bool:
-    print(f"  {size.sets} sets of {size.images:,} images")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        models = inputs.write_timm_models(folder, size.swept)
-        testsets = inputs.write_testsets(folder, size.sets, size.images)
-        agree = measure.against_timm(folder, testsets, models, [len(models)])
-        for name, entry in models.items():
-            network = timm.create_model(name, checkpoint_path=entry["checkpoint"])
-            side = network.pretrained_cfg["input_size"][-1]
-            measure.share_of_forward(folder, name, network, side, size.seconds)
+def sweeps(size: Size, device: torch.device) -> bool:
+    """Whole runs beside timm's evaluator, and beside the forward pass alone."""
+    agree = True
+    for sweep in size.sweeps:
+        precision = "fp16" if sweep.is_tuned and device.type == "cuda" else "fp32"
+        flags = ["--tuned"] if sweep.is_tuned else []
+        peer = "tuned" if sweep.is_tuned else "default"
+        print(f"  {sweep.sets} × {sweep.images:,} images in {precision}, beside the {peer} timm")
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            models = inputs.write_timm_models(folder, sweep.models)
+            testsets = inputs.write_testsets(folder, sweep.sets, sweep.images)
+            agree &= measure.against_timm(folder, testsets, models, [len(models)], precision, flags)
+            networks = {}
+            for name, entry in models.items():
+                network = timm.create_model(name, checkpoint_path=entry["checkpoint"])
+                networks[name] = network, network.pretrained_cfg["input_size"][-1]
+            measure.share_of_forward(folder, networks, size.seconds, precision)
     return agree
 
 
@@ -122,7 +137,7 @@ def _ask_too_much_beyond_four_images(_: object, arguments: tuple[torch.Tensor]) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", action="store_true", help="a tiny model; runs on a CPU too")
-    parser.add_argument("--images", type=int, help="images in each of the sweep's sets")
+    parser.add_argument("--images", type=int, help="images in each of the sweeps' sets")
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     os.environ["HF_HUB_OFFLINE"] = "1"
@@ -135,9 +150,11 @@ def main() -> None:
     if device.type == "cpu" and not options.small:
         sys.exit("PyTorch finds no GPU. To try this on the CPU, pass --small.")
     size = SMALL if options.small else FULL
-    size = size._replace(images=options.images or size.images)
+    resized = [sweep._replace(images=options.images or sweep.images) for sweep in size.sweeps]
+    size = size._replace(sweeps=resized)
+    configure(device, CORES)
     failed = []
-    for part in (agreement, out_of_memory, compiled, training, sweep):
+    for part in (agreement, out_of_memory, compiled, training, sweeps):
         print(f"{part.__name__}:")
         try:
             passed = part(size, device)

@@ -8,10 +8,25 @@ import argparse
 import os
 import sys
 import tempfile
+import timeit
+from functools import partial
 from pathlib import Path
+
+import numpy as np
+import torch
 
 import speed_inputs as inputs
 import speed_measure as measure
+from effrob.data.feed import build_caches, read_batches
+from effrob.data.index import ensure_index
+from effrob.data.passes import Consumer, run_pass
+from effrob.data.pixels import cache_bytes, cache_path
+from effrob.inference.forward import upload
+from effrob.models.cards import Card, preprocessing
+from effrob.spec.models import ModelSpec
+from effrob.spec.pool import in_threads
+from effrob.spec.testsets import TestSetSpec
+from effrob.store.shards import read_shard
 
 HERE = Path(__file__).resolve().parent
 LIGHT_MODELS = [
@@ -31,6 +46,57 @@ def light(folder: Path, options: argparse.Namespace) -> bool:
     counts = [options.models] if options.models else [4, 8]
     models = inputs.write_timm_models(folder, LIGHT_MODELS[: max(counts)])
     return measure.against_timm(folder, _testsets(folder, options, 1000), models, counts)
+
+
+def uncached(folder: Path, options: argparse.Namespace) -> bool:
+    """The light models in one geometry, with the pixel cache and without."""
+    names = LIGHT_MODELS[: options.models]
+    models = inputs.write_timm_models(folder, names, interpolation="bicubic")
+    testsets, seconds, rankings = _testsets(folder, options, 1000), [], []
+    for cache_gb in (50, 0):
+        peak = measure.PeakMemory()
+        seconds.append(measure.run_effrob(folder, testsets, models, peak, cache_gb=cache_gb))
+        shards = sorted(folder.glob("results/shards/*/*.parquet"))
+        rankings.append([read_shard(shard).top1 for shard in shards])
+        print(f"  cache_gb {cache_gb}: {seconds[-1]:.1f} s; {peak}")
+    reads = sum(1 / n_models for name in names for _, n_models in measure.passes(folder, name))
+    print(
+        f"  without the cache: {seconds[1] / seconds[0]:.2f} times as long, and "
+        f"{reads / len(testsets):g} decodings of each image; top-1 differs in "
+        f"{np.not_equal(*rankings).sum()} of {np.size(rankings[0]):,} predictions"
+    )
+    return True
+
+
+def feed(folder: Path, options: argparse.Namespace) -> bool:
+    """The pass with a consumer that does nothing, beside plain reads of the same cache file."""
+    n_images, batch_size, cores = options.images or 4096, 256, options.cores
+    inputs.write_folders(folder / "photos", 0, n_images, size=(100, 75))
+    spec = TestSetSpec(path=folder / "photos", classes="imagenet-1k")
+    testset, geometry = ensure_index(spec, folder), preprocessing(Card(), ModelSpec()).geometry
+    build_caches(testset, [geometry], folder, cores)
+    size = cache_bytes(batch_size, geometry)
+
+    def plain(threads: int) -> None:
+        with cache_path(folder, testset, geometry).open("rb", buffering=0) as file:
+
+            def read(start: int) -> None:
+                os.preadv(file.fileno(), [np.empty(size, np.uint8)], start)
+
+            list(
+                in_threads(read, range(0, cache_bytes(n_images, geometry), size), threads, threads)
+            )
+
+    def ours() -> None:
+        batches = read_batches(testset, geometry, batch_size, folder, cores)
+        run_pass(upload(batches, torch.device("cpu")), [Consumer(len, lambda *_: None)], 1)
+
+    ways = {"one thread": partial(plain, 1), "all cores": partial(plain, cores), "effrob": ours}
+    turns = [[timeit.timeit(way, number=1) for way in ways.values()] for _ in range(15)]
+    one, every, fed = n_images / np.median(turns, axis=0)
+    print(f"  a plain read of whole batches: {one:,.0f} images/s on one core, {every:,.0f} on all")
+    print(f"  the feed: {fed:,.0f} images/s, {fed / one:.0%} and {fed / every:.0%} of these")
+    return True
 
 
 def resnets(folder: Path, options: argparse.Namespace) -> bool:
@@ -57,7 +123,7 @@ def forward(folder: Path, options: argparse.Namespace) -> bool:
             twins[f"{name}-{seed}"] = entry | {"checkpoint": checkpoint}
         measure.run_effrob(folder, testsets, twins)
         side = getattr(network, "image_size", (224,))[0]
-        measure.share_of_forward(folder, name, network, side)
+        measure.share_of_forward(folder, dict.fromkeys(twins, (network, side)))
     return True
 
 
@@ -99,10 +165,7 @@ def memory(folder: Path, options: argparse.Namespace) -> bool:
         testsets = {"photos": {"path": str(folder / f"{n_images}"), "classes": "imagenet-1k"}}
         peaks.append(peak := measure.PeakMemory())
         measure.run_effrob(folder, testsets, models, watch=peak)
-        print(
-            f"  {n_images:,} images: {peak.largest / 1e6:.0f} MB in the largest process, "
-            f"{peak.together / 1e6:.0f} MB in all"
-        )
+        print(f"  {n_images:,} images: {peak}")
     print(f"  growth of the largest process: {peaks[1].largest / peaks[0].largest - 1:.1%}")
     return True
 
@@ -113,9 +176,8 @@ def _testsets(folder: Path, options: argparse.Namespace, usual_size: int) -> dic
 
 
 def main() -> None:
-    scenarios = {
-        scenario.__name__: scenario for scenario in (light, resnets, forward, clip, memory)
-    }
+    every = (light, uncached, feed, resnets, forward, clip, memory)
+    scenarios = {scenario.__name__: scenario for scenario in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="+", choices=scenarios)
     parser.add_argument("--images", type=int, help="images in each set (default: the scenario's)")

@@ -3,12 +3,13 @@
 import os
 import re
 import shutil
-import statistics
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,12 +25,12 @@ from effrob.spec.gpus import visible_cards
 from effrob.spec.pool import in_threads, usable_cores
 
 TIMM_PEER = Path(__file__).resolve().with_name("speed_timm_peer.py")
-ROUNDING = 1e-4
+ROUNDING = {"fp32": 1e-4, "fp16": 0.05}
 """Scores tie if they differ by less than this share of the image's largest."""
 
 
 def timed(command: list[object], folder: Path, watch=None, **environment: str) -> float:
-    """Seconds that a whole command takes. `watch` is given its process every 20 ms."""
+    """Seconds that a whole command takes. `watch` is given its process every 100 ms."""
     log = folder / "commands.log"
     with log.open("a") as output:
         start = time.perf_counter()
@@ -42,40 +43,79 @@ def timed(command: list[object], folder: Path, watch=None, **environment: str) -
         )
         while watch and process.poll() is None:
             watch(process)
-            time.sleep(0.02)
+            time.sleep(0.1)
         if process.wait():
             sys.exit(f"A command failed:\n{log.read_text()[-3000:]}")
         return time.perf_counter() - start
 
 
-def run_effrob(folder: Path, testsets: dict, models: dict, watch=None) -> float:
-    """`effrob run` with no flag or setting, and no index, catalogue or cache to start from."""
+def run_effrob(folder: Path, testsets: dict, models: dict, watch=None, **inference) -> float:
+    """`effrob run` with no flag, and no index, catalogue or cache to start from."""
     for stale in ("results", ".snakemake"):
         shutil.rmtree(folder / stale, ignore_errors=True)
-    config = {"testsets": testsets, "models": models}
+    config = {"testsets": testsets, "models": models, "inference": inference}
     (folder / "config").mkdir(exist_ok=True)
     (folder / "config/config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
     return timed(["-m", "effrob", "run"], folder, watch)
 
 
-def against_timm(folder: Path, testsets: dict, models: dict, counts: Sequence[int]) -> bool:
+def against_timm(
+    folder: Path,
+    testsets: dict,
+    models: dict,
+    counts: Sequence[int],
+    precision: str = "fp32",
+    peer_flags: Sequence[str] = (),
+) -> bool:
     """Print the ratio for the first so many models. The peer's times for a pair serve them all."""
     agree, peer = True, {}
     for count in counts:
         some = dict(list(models.items())[:count])
-        ours = run_effrob(folder, testsets, some)
+        with card_use("effrob"):
+            ours = run_effrob(folder, testsets, some, precision=precision)
         scores = {(name, t): folder / f"{name}.{t}.npz" for name in some for t in testsets}
-        for (name, testset), out in scores.items():
-            if out not in peer:
-                checkpoint = models[name]["checkpoint"]
-                peer[out] = timed([TIMM_PEER, name, checkpoint, testset, out], folder)
+        with card_use("timm"):
+            for (name, testset), out in scores.items():
+                if out not in peer:
+                    arguments = [name, models[name]["checkpoint"], testset, out, *peer_flags]
+                    peer[out] = timed([TIMM_PEER, *arguments], folder)
         theirs = sum(peer[out] for out in scores.values())
         print(
             f"  {len(some)} models: timm {theirs:.1f} s, effrob {ours:.1f} s: "
             f"{theirs / ours:.2f} times as fast"
         )
-        agree &= compare(folder, scores)
+        agree &= compare(folder, scores, precision)
     return agree
+
+
+@contextmanager
+def card_use(tool: str):
+    """Print for how much of the block's time the first card ran a kernel, as nvidia-smi says."""
+    if not (cards := visible_cards()) or not shutil.which("nvidia-smi"):
+        yield
+        return
+    query = ["--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", f"--id={cards[0]}"]
+    samples, stop = [], threading.Event()
+
+    def sample() -> None:
+        while not stop.wait(0.5):
+            said = subprocess.run(["nvidia-smi", *query], capture_output=True, text=True).stdout
+            if said.strip().isdigit():
+                samples.append(int(said))
+
+    (sampler := threading.Thread(target=sample)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        sampler.join()
+    if not any(samples):
+        print(f"  {tool}: nvidia-smi reported no use of the card")
+        return
+    print(
+        f"  {tool}: the card was busy {np.mean(samples):.0f}% of the time, and "
+        f"{np.mean(np.trim_zeros(samples)):.0f}% between its first and last work"
+    )
 
 
 class PeakMemory:
@@ -91,8 +131,12 @@ class PeakMemory:
             self.largest = max(self.largest, *private)
             self.together = max(self.together, sum(private))
 
+    def __str__(self) -> str:
+        largest, together = self.largest / 1e6, self.together / 1e6
+        return f"{largest:,.0f} MB in the largest process, {together:,.0f} MB in all"
 
-def compare(folder: Path, peers: dict[tuple[str, str], Path]) -> bool:
+
+def compare(folder: Path, peers: dict[tuple[str, str], Path], precision: str = "fp32") -> bool:
     """Print how each (model, test set) shard differs from the peer's scores. True if by ties."""
     n_images = top1_differs = beyond_rounding = 0
     predicted = set()
@@ -107,7 +151,7 @@ def compare(folder: Path, peers: dict[tuple[str, str], Path]) -> bool:
             predicted.add(ranking[0])
             top1_differs += ranking[0] != scores.argmax()
             gaps = np.sort(scores)[::-1][: len(ranking)] - scores[ranking]
-            beyond_rounding += np.abs(gaps).max() > ROUNDING * np.abs(scores).max()
+            beyond_rounding += np.abs(gaps).max() > ROUNDING[precision] * np.abs(scores).max()
     print(
         f"  {n_images:,} predictions of {len(predicted)} classes: top-1 differs in {top1_differs}; "
         f"{beyond_rounding} rankings differ anywhere by more than a tie"
@@ -115,41 +159,58 @@ def compare(folder: Path, peers: dict[tuple[str, str], Path]) -> bool:
     return not beyond_rounding
 
 
-def share_of_forward(folder: Path, name: str, network, side: int, seconds: float = 5) -> None:
-    """Print the rate that the last run's models of this name logged, beside the network's own."""
-    logs = (folder / "results/logs/infer").glob(f"{name}*/*.log")
-    rates = re.findall(r"([\d.]+) images/s in steady state", "".join(map(Path.read_text, logs)))
-    side_by_side = len(list(folder.glob("results/logs/pack/*.log")))
-    steady = statistics.median(map(float, rates)) * (1 if visible_cards() else side_by_side)
-    alone = _forward_rates(network, (3, side, side), seconds)
-    ways = ", ".join(f"{rate:.1f} with {way}" for way, rate in alone.items())
-    print(
-        f"  {name}: {steady:.1f} images/s in steady state, {steady / max(alone.values()):.0%} "
-        f"of the best forward-only rate ({ways})"
-    )
+def passes(folder: Path, model: str) -> list[tuple[float, int]]:
+    """For each of a model's pairs in the last run: its pass's images a second, and its models."""
+    logs = "".join(map(Path.read_text, (folder / "results/logs/infer" / model).glob("*.log")))
+    found = re.findall(r"([\d.]+) images/s. Models in this pass: (\d+)", logs)
+    return [(float(rate), int(n_models)) for rate, n_models in found]
 
 
-def _forward_rates(network, shape: tuple[int, ...], seconds: float) -> dict[str, float]:
-    """Images a second through the tuned network alone, in each way of sharing the cores."""
+def share_of_forward(
+    folder: Path, networks: dict[str, tuple], seconds: float = 5, precision: str = "fp32"
+) -> None:
+    """Print how much of the last run's passes the networks alone would have taken.
+
+    `networks` has each model's network and input side. The run's sets must be equally large.
+    """
+    jobs = 1 if visible_cards() else len(list(folder.glob("results/logs/pack/*.log")))
+    forward_rate, needed, taken = cache(_forward_rate), 0.0, 0.0
+    for name, (network, side) in networks.items():
+        alone = forward_rate(network, side, seconds, precision)
+        print(f"  {name}: {alone:,.1f} images/s through the network alone")
+        for rate, n_models in passes(folder, name):
+            needed += 1 / alone
+            taken += 1 / (rate * n_models * jobs)
+    print(f"  the passes held {needed / taken:.0%} of the best forward-only rate")
+
+
+def _forward_rate(network, side: int, seconds: float, precision: str) -> float:
+    """Images a second through the tuned network alone, in the best way of sharing the cores."""
     device = choose_device(gpu_requested=False, allow_cpu=False)
-    cores = usable_cores()
+    cores, is_half = usable_cores(), precision == "fp16"
     configure(device, cores)
     network = network.to(device).eval()
-    batch_size = default_batch_size(device, SimpleNamespace(size=shape[1:]))
-    images = torch.randn(batch_size, *shape, device=device)
-    images = images.contiguous(memory_format=tune(network, images[:2], device.type == "cpu"))
+    batch_size = default_batch_size(device, SimpleNamespace(size=(side, side)))
+    images = torch.randn(batch_size, 3, side, side, device=device)
+    layout = tune(network, images[:2], device.type == "cpu" or is_half)
+    images = images.contiguous(memory_format=layout)
 
     @torch.inference_mode()
-    def keep_running(_: int) -> float:
-        network(images).cpu()
-        start, batches = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < seconds:
-            network(images).cpu()
-            batches += 1
-        return batches * batch_size / elapsed
+    def forward() -> torch.Tensor:
+        with torch.autocast(device.type, torch.float16, enabled=is_half):
+            return network(images)
 
-    rates = {"one batch at a time": keep_running(0)}
+    def keep_running(_: int) -> float:
+        outputs = forward().cpu()
+        start, batches = time.perf_counter(), 0
+        while time.perf_counter() - start < seconds:
+            outputs = forward()
+            batches += 1
+        outputs.cpu()  # waits for a GPU
+        return batches * batch_size / (time.perf_counter() - start)
+
+    rate = keep_running(0)
     if device.type == "cpu":
         torch.set_num_threads(1)
-        rates["a batch to a core"] = sum(in_threads(keep_running, range(cores), cores, cores))
-    return rates
+        rate = max(rate, sum(in_threads(keep_running, range(cores), cores, cores)))
+    return rate

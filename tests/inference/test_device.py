@@ -7,9 +7,8 @@ from open_clip.transformer import VisionTransformer
 
 from effrob.cli.project import check
 from effrob.flow.card_check import refuse_unusable_card
-from effrob.inference import device_check, memory, unusable_cards
+from effrob.inference import device_check, evaluate, memory, unusable_cards
 from effrob.inference.device import choose_device, describe
-from effrob.inference.forward import Forward
 from effrob.spec import pool
 from effrob.spec.errors import EffrobError, NeedsNewProcessError
 from effrob.spec.models import ModelSpec
@@ -146,8 +145,10 @@ def test_the_device_check_passes_a_sound_path_and_refuses_mixed_up_images(
     assert rows[0][-1] in ("decoding", "device")
     assert float(rows[0][2]) < float(rows[2][2]) < float(rows[1][2])
 
-    upload = Forward.upload
-    monkeypatch.setattr(Forward, "upload", lambda self, images: upload(self, images[::-1]))
+    def mixed_up(batches, device, upload=evaluate.upload):
+        return ((rows, pixels.flip(0)) for rows, pixels in upload(batches, device))
+
+    monkeypatch.setattr(evaluate, "upload", mixed_up)
     with pytest.raises(EffrobError, match="clip in fp32, clip in bf16, clip in fp16"):
         device_check.check_device(threads, {"clip": TINY["clip"]}, side=32, seconds=0.01)
 

@@ -9,8 +9,8 @@ from timm.data import create_transform
 from torch import nn
 
 from effrob.data import feed
+from effrob.data.feed import build_caches
 from effrob.data.images import open_images
-from effrob.data.pixels import build_caches
 from effrob.inference.classifier import Head
 from effrob.inference.scorer import Scorer
 from effrob.spec.errors import EffrobError, NeedsNewProcessError
@@ -56,11 +56,11 @@ def test_predictions_equal_a_plain_loops(
     testset, files, tmp_path, monkeypatch, source, batch_size, threads
 ):
     if source == "reversed":
-        monkeypatch.setattr(feed, "open_images", lambda testset: list(open_images(testset))[::-1])
+        monkeypatch.setattr(feed, "open_images", lambda *asked: list(open_images(*asked))[::-1])
     if source == "cache":
         build_caches(testset, [GEOMETRY], tmp_path, threads)
         monkeypatch.delattr(feed, "open_images")
-    got = predict(convnet(), testset, batch_size=batch_size, threads=threads, pixel_cache=tmp_path)
+    got = predict(convnet(), testset, batch_size=batch_size, threads=threads, cache=tmp_path)
     assert got.rankings == plain_loop(convnet(), files)
     assert len({ranking[0] for ranking in got.rankings}) > 2
     assert got.labels.tolist() == [CLASSES.index(file.parent.name) for file in files]
@@ -157,7 +157,7 @@ def test_outputs_of_the_wrong_shape_are_refused(testset, change, found):
     ("fail", "raised"), [(lambda: sys.exit(0), EffrobError), (lambda: 1 / 0, ZeroDivisionError)]
 )
 def test_a_dying_worker_fails_the_run_promptly(testset, monkeypatch, fail, raised):
-    def endless(testset):
+    def endless(testset, rows):
         row, load = next(iter(open_images(testset)))
         yield row, fail
         for _ in range(1000):
@@ -179,8 +179,6 @@ def test_the_network_computes_in_the_chosen_precision(testset, precision, dtype)
     network = Wrapped(lambda outputs, _: seen.add(outputs.dtype) or outputs)
     predict(network, testset, precision=precision)
     assert seen == {dtype}
-    assert not torch.backends.cudnn.allow_tf32
-    assert not torch.backends.cuda.matmul.allow_tf32
 
 
 def test_a_users_network_gets_one_caller_with_all_the_threads(testset):
@@ -192,13 +190,6 @@ def test_a_users_network_gets_one_caller_with_all_the_threads(testset):
 
     predict(Wrapped(note), testset, batch_size=2, threads=2)
     assert [threads for _, threads in seen] == [2]
-
-
-def test_each_batch_is_reported_and_the_log_gets_only_the_rate(testset, capsys):
-    sizes = []
-    predict(convnet(), testset, batch_size=16, on_images=sizes.append)
-    assert sizes == [16, 16, 8]
-    assert re.fullmatch(r"pair: [\d.]+ images/s in steady state\n", capsys.readouterr().err)
 
 
 def test_zero_shot_scores_are_cosines():

@@ -8,9 +8,10 @@ import pytest
 from PIL import Image
 
 from effrob.data import feed
+from effrob.data.feed import build_caches
 from effrob.data.geometry import to_pixels
-from effrob.data.images import open_images, read_labels
-from effrob.data.pixels import build_caches, cache_bytes, cache_path
+from effrob.data.images import image_order, open_images
+from effrob.data.pixels import cache_bytes, cache_path
 from effrob.spec.errors import EffrobError
 from effrob.spec.pool import in_threads
 from effrob.spec.preprocessing import Geometry
@@ -29,8 +30,8 @@ def decoded(monkeypatch):
     """The rows that were decoded from the source."""
     rows = []
 
-    def watched(testset):
-        for row, load in open_images(testset):
+    def watched(*asked):
+        for row, load in open_images(*asked):
             yield row, lambda row=row, load=load: rows.append(row) or load()
 
     monkeypatch.setattr(feed, "open_images", watched)
@@ -38,7 +39,9 @@ def decoded(monkeypatch):
 
 
 def read(testset, geometry, folder):
-    return feed.read_pixels(testset, read_labels(testset)[0], geometry, folder, 2, 0)
+    for rows, pixels in feed.read_batches(testset, geometry, 7, folder, 2):
+        assert 0 < len(rows) <= 7
+        yield from zip(rows, pixels, strict=True)
 
 
 def assert_right(images, files, geometry):
@@ -60,7 +63,7 @@ def test_one_decoding_serves_every_geometry_and_reader(testset, files, tmp_path,
 
 def test_storage_order_does_not_change_the_cache(testset, tmp_path, monkeypatch):
     build_caches(testset, [GEOMETRY], tmp_path / "a", threads=1)
-    monkeypatch.setattr(feed, "open_images", lambda testset: list(open_images(testset))[::-1])
+    monkeypatch.setattr(feed, "open_images", lambda *asked: list(open_images(*asked))[::-1])
     build_caches(testset, [GEOMETRY], tmp_path / "b", threads=3)
     first, second = (cache_path(tmp_path / name, testset, GEOMETRY) for name in "ab")
     assert first.read_bytes() == second.read_bytes()
@@ -85,9 +88,19 @@ def test_damaged_records_are_mended(testset, files, tmp_path, decoded, capsys, d
     path.write_bytes(damage(sound))
     decoded.clear()
     assert_right(read(testset, GEOMETRY, tmp_path), files, GEOMETRY)
-    assert sorted(decoded) == list(lost)
+    assert sorted(decoded) == sorted(image_order(testset)[list(lost)])
     assert f"{path} is damaged" in capsys.readouterr().err
     assert path.read_bytes() == sound
+
+
+def test_a_corrected_label_decodes_nothing(testset, files, tmp_path, decoded):
+    build_caches(testset, [GEOMETRY], tmp_path, threads=1)
+    decoded.clear()
+    files[0].rename(files[-1].with_name("moved.png"))
+    corrected = index(tmp_path / "images", tmp_path / "index")
+    moved = sorted(tmp_path.glob("images/*/*.png"))
+    assert_right(read(corrected, GEOMETRY, tmp_path), moved, GEOMETRY)
+    assert not decoded
 
 
 def test_another_geometrys_file_is_not_believed(testset, files, tmp_path):
@@ -126,7 +139,7 @@ def test_an_image_that_cannot_be_resized_is_named(files, tmp_path):
 
 
 def test_a_source_that_ends_early_is_refused(testset, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed, "open_images", lambda testset: list(open_images(testset))[:-1])
+    monkeypatch.setattr(feed, "open_images", lambda *asked: list(open_images(*asked))[:-1])
     with pytest.raises(EffrobError, match="read 0 times"):
         build_caches(testset, [GEOMETRY], tmp_path, threads=1)
     assert not cache_path(tmp_path, testset, GEOMETRY).exists()

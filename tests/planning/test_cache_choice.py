@@ -88,7 +88,7 @@ def test_check_says_what_stays_uncached_and_what_that_costs(disk):
     testsets = {"jpegs": made("j", 4.8, 50_000), "pngs": made("p", 80, 50_000)}
     warning = uncached_warning(*sweep([224] * 31, 10e9, testsets))
     assert "needs 16 GB and has 10, so 31 of 62 pairs" in warning
-    assert "(31 on jpegs). That costs about 2.0 hours" in warning  # 30 × 50,000 × 4.8 ms
+    assert "(31 on jpegs). Decoding them takes up to 2.0 hours" in warning  # 30 × 50,000 × 4.8 ms
     assert warning.endswith("set `inference.cache_gb` to 16.")
     assert uncached_warning(*sweep([224] * 31, 16e9, testsets)) is None
     disk.free = 20e9
@@ -115,4 +115,4 @@ def test_the_check_command_gives_that_warning(tmp_path, capsys):
     project.config["inference"] = {"cache_gb": 1e-5}  # one set of 120 images of 4 × 4 px fits
     project.save()
     check(quick=True)
-    assert "4 of 8 pairs decode their own images" in capsys.readouterr().out
+    assert "4 of 8 pairs have no cached images" in capsys.readouterr().out

@@ -6,11 +6,15 @@ import numpy as np
 import torch
 from PIL import Image
 
+from effrob.data.images import read_labels
 from effrob.data.index import ensure_index
 from effrob.inference.classifier import Head
-from effrob.inference.evaluate import Evaluator
+from effrob.inference.evaluate import Scoring, score_set
+from effrob.inference.forward import Forward
+from effrob.inference.scorer import Scorer
 from effrob.spec.preprocessing import Geometry, Preprocessing
 from effrob.spec.testsets import TestSetSpec
+from effrob.store.rankings import Rankings
 from support.shards import as_lists
 
 CLASSES = ["ant", "bee", "cat", "dog", "eel"]
@@ -36,20 +40,11 @@ def index(source, folder):
     return ensure_index(TestSetSpec(path=source, classes=CLASSES), folder)
 
 
-def predict(network, testset, head=None, on_images=None, **settings):
-    head = head or Head([[output] for output in range(len(CLASSES))])
-    defaults = {
-        "precision": "fp32",
-        "batch_size": None,
-        "threads": 1,
-        "compile": False,
-        "pixel_cache": testset.index.parent / "no-cache",
-    }
+def predict(network, testset, head=None, precision="fp32", batch_size=None, threads=1, cache=None):
+    head, cpu = head or Head([[output] for output in range(len(CLASSES))]), torch.device("cpu")
     classifier = SimpleNamespace(network=network.eval(), preprocessing=PREPROCESSING)
-    threads = torch.get_num_threads()
-    try:
-        evaluator = Evaluator(classifier, torch.device("cpu"), **defaults | settings)
-        with evaluator.run(testset, head, "pair", testset.index.parent, on_images) as rankings:
-            return SimpleNamespace(**vars(rankings), rankings=as_lists(rankings))
-    finally:
-        torch.set_num_threads(threads)
+    forward, folder = Forward(classifier, cpu, precision, batch_size), testset.index.parent
+    with Rankings(*read_labels(testset), folder, head.outputs_of_class) as rankings:
+        scoring = Scoring(forward, Scorer(head, cpu), rankings.add)
+        score_set(testset, [scoring], cache or folder / "no-cache", threads)
+        return SimpleNamespace(**vars(rankings), rankings=as_lists(rankings))

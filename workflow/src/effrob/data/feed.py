@@ -1,9 +1,9 @@
-"""A test set's resized images, from the pixel cache where it is sound and else from the source."""
+"""A set's resized images in batches, from the pixel cache where it is sound, or else decoded."""
 
 import os
 import sys
-from collections.abc import Callable, Collection, Generator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,50 +11,75 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from effrob.data.geometry import to_pixels
-from effrob.data.images import open_images
-from effrob.data.pixels import CHECKSUM_BYTES, cache_bytes, cache_path, checksum, store_pixels
-from effrob.data.threads import per_image
+from effrob.data.images import image_order, open_images, read_labels
+from effrob.data.pixels import cache_path, checksum, store_pixels
+from effrob.data.threads import batched, per_image
 from effrob.spec.errors import EffrobError
+from effrob.spec.files import atomic
+from effrob.spec.pool import in_threads
 from effrob.spec.preprocessing import Geometry
 from effrob.spec.testsets import TestSet
 
 Pixels = NDArray[np.uint8]
+Rows = NDArray[np.int64]
+Batch = tuple[Rows, Pixels]
+"""Rows of the index, and their images as (image, height, width, channel)."""
+
+_MOST_CACHE_READERS = 4
+"""Each holds a whole batch, and reads some GB a second."""
 
 
-def read_pixels(
-    testset: TestSet, ids: Sequence[str], geometry: Geometry, folder: Path, threads: int, ahead: int
-) -> Generator[tuple[int, Pixels]]:
-    """Each row of the index once, in any order, with about `ahead` images prepared in advance."""
-    unread = set(range(len(ids)))
-    path = cache_path(folder, testset, geometry)
-    with closing(_read_cache(path, len(ids), geometry, threads, ahead)) as cached:
-        for row, pixels in cached:
-            if pixels is not None:
-                unread.remove(row)
-                yield row, pixels
-    if not unread:
+def read_batches(
+    testset: TestSet, geometry: Geometry, batch_size: int, folder: Path, threads: int
+) -> Generator[Batch]:
+    """Each row of the index once, in any order. `folder` is the pixel cache, which is mended."""
+    path, order = cache_path(folder, testset, geometry), image_order(testset)
+    unread = np.ones(len(order), bool)
+    with closing(_read_cache(path, order, geometry, batch_size, threads)) as cached:
+        for rows, pixels in cached:
+            if len(rows):
+                unread[rows] = False
+                yield rows, pixels
+    if not (missing := np.flatnonzero(unread).tolist()):
         return
-    is_damaged = path.exists()
-    if is_damaged:
-        print(f"{path} is damaged, so {len(unread):,} images are decoded again.", file=sys.stderr)
-    with closing(decode(testset, ids, [geometry], threads, ahead, unread)) as decoded:
-        for row, (pixels,) in decoded:
+    if is_damaged := path.exists():
+        print(f"{path} is damaged, so {len(missing):,} images are decoded again.", file=sys.stderr)
+    record_of = np.argsort(order).tolist()
+    with closing(decode(testset, missing, [geometry], threads, batch_size)) as decoded:
+        for batch in batched(decoded, batch_size):
             if is_damaged:
                 # Jobs that mend it at once write the same bytes. A read-only one stays as it is.
                 with suppress(OSError), path.open("r+b") as file:
-                    store_pixels(file, path, row, pixels.tobytes())
-            yield row, pixels
+                    for row, (image,) in batch:
+                        store_pixels(file, path.name, record_of[row], image.tobytes())
+            yield np.array([row for row, _ in batch]), np.stack([image for _, (image,) in batch])
+
+
+def build_caches(
+    testset: TestSet, geometries: Sequence[Geometry], folder: Path, threads: int
+) -> None:
+    """Write a cache file for each geometry, decoding each image once for all of them."""
+    geometries = list(dict.fromkeys(geometries))
+    paths = [cache_path(folder, testset, geometry) for geometry in geometries]
+    record_of = np.argsort(image_order(testset)).tolist()
+    with ExitStack() as stack:
+        scratches = [stack.enter_context(atomic(path)) for path in paths]
+        # Plain writes: through a memory map, a full disk would kill the process with SIGBUS.
+        files = [stack.enter_context(scratch.open("wb")) for scratch in scratches]
+        decoded = decode(testset, range(len(record_of)), geometries, threads)
+        for row, versions in stack.enter_context(closing(decoded)):
+            for path, file, pixels in zip(paths, files, versions, strict=True):
+                store_pixels(file, path.name, record_of[row], pixels.tobytes())
 
 
 def decode(
     testset: TestSet,
-    ids: Sequence[str],
+    rows: Sequence[int],
     geometries: Sequence[Geometry],
     threads: int,
     ahead: int = 0,
-    rows: Collection[int] | None = None,
 ) -> Generator[tuple[int, list[Pixels]]]:
-    """Each of `rows` (by default all) in storage order, with its pixels in each geometry."""
+    """Each of `rows` in storage order, with its pixels in each geometry."""
 
     def resize(item: tuple[int, Callable[[], Image.Image]]) -> tuple[int, list[Pixels]]:
         row, load = item
@@ -62,39 +87,42 @@ def decode(
         try:
             return row, [to_pixels(image, geometry) for geometry in geometries]
         except (EffrobError, OSError, ValueError) as error:
-            raise EffrobError(f"Image '{ids[row]}' in {testset.spec.path}: {error}") from error
+            name = read_labels(testset)[0][row]
+            raise EffrobError(f"Image '{name}' in {testset.spec.path}: {error}") from error
 
-    wanted = range(len(ids)) if rows is None else rows
-    seen = np.zeros(len(ids), np.int32)
-    items = (item for item in open_images(testset) if item[0] in wanted)
-    with closing(per_image(resize, items, threads, ahead)) as resized:
+    seen = dict.fromkeys(rows, 0)
+    with closing(per_image(resize, open_images(testset, rows), threads, ahead)) as resized:
         for row, versions in resized:
             seen[row] += 1
             yield row, versions
-    if wrong := [row for row in wanted if seen[row] != 1]:
-        raise EffrobError(
-            f"Image '{ids[min(wrong)]}' was read {seen[min(wrong)]} times from "
-            f"{testset.spec.path}, which must have changed since it was indexed. Run again."
-        )
+    for row, times in seen.items():
+        if times != 1:
+            raise EffrobError(
+                f"Image '{read_labels(testset)[0][row]}' was read {times} times from "
+                f"{testset.spec.path}, which must have changed since it was indexed. Run again."
+            )
 
 
 def _read_cache(
-    path: Path, n_images: int, geometry: Geometry, threads: int, ahead: int
-) -> Generator[tuple[int, Pixels | None]]:
-    """Nothing without a cache file, and None for each record that fails its checksum."""
+    path: Path, order: Rows, geometry: Geometry, batch_size: int, threads: int
+) -> Generator[Batch]:
+    """The records that pass their checksums. Nothing without a cache file."""
     try:
         file = path.open("rb", buffering=0)
     except OSError:
         return
-    size = cache_bytes(1, geometry)
+    name, readers = path.name, min(threads, _MOST_CACHE_READERS)
+    layout = np.dtype([("pixels", np.uint8, (*geometry.size, geometry.channels)), ("crc", "<u4")])
 
-    def read(row: int) -> tuple[int, Pixels | None]:
+    def read(start: int) -> Batch:
+        records = np.empty(min(batch_size, len(order) - start), layout)
         # Slicing a memory map would hold the GIL while the disk is read.
-        record = memoryview(os.pread(file.fileno(), size, row * size))
-        pixels, stored = record[:-CHECKSUM_BYTES], record[-CHECKSUM_BYTES:]
-        if len(record) < size or checksum(path, row, pixels) != stored.tobytes():
-            return row, None
-        return row, np.frombuffer(pixels, np.uint8).reshape(*geometry.size, geometry.channels)
+        size = os.preadv(file.fileno(), [records.view(np.uint8).data], start * layout.itemsize)
+        records = records[: size // layout.itemsize]
+        rows, pixels = order[start : start + len(records)], records["pixels"]
+        found = [checksum(name, record, image.data) for record, image in enumerate(pixels, start)]
+        sound = records["crc"] == found
+        return (rows, pixels) if sound.all() else (rows[sound], pixels[sound])
 
     with file:
-        yield from per_image(read, range(n_images), threads, ahead)
+        yield from in_threads(read, range(0, len(order), batch_size), readers, ahead=readers)

@@ -1,29 +1,28 @@
-"""The pixel cache: a test set's resized images, decoded once for all the models that share them.
+"""The pixel cache's files: a set's resized images, decoded once for all the models that share them.
 
-A cache file holds one record per image, in index order: the uint8 pixels, then their CRC-32.
-The checksum also covers the file's name and the row, so a record in the wrong place fails it.
+A file holds one record per image, in the order of `image_order`: the uint8 pixels, then their
+CRC-32. That also covers the file's name and the record's number, so a misplaced record fails it.
 
-Planning imports this module, so the array libraries are imported only where they are used.
+Planning imports this module, so it imports no array library.
 """
 
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import BinaryIO
-from zlib import crc32
 
-from effrob.spec.files import atomic, digest
+from zlib_ng.zlib_ng import crc32  # zlib's own is slower than the read that it checks
+
+from effrob.spec.files import digest
 from effrob.spec.preprocessing import Geometry
 from effrob.spec.testsets import TestSet
 
-FORMAT = 1
+FORMAT = 2
 CHECKSUM_BYTES = 4
 
 
 def cache_path(folder: Path, testset: TestSet, geometry: Geometry) -> Path:
-    height, width = geometry.size
-    key = digest([FORMAT, testset.digest, geometry])
-    return folder / f"{testset.digest[:12]}.{height}x{width}.{key[:20]}.pixels"
+    (height, width), images = geometry.size, testset.images.key
+    key = digest([FORMAT, images, geometry])
+    return folder / f"{images[:12]}.{height}x{width}.{key[:20]}.pixels"
 
 
 def cache_bytes(n_images: int, geometry: Geometry) -> int:
@@ -31,31 +30,10 @@ def cache_bytes(n_images: int, geometry: Geometry) -> int:
     return n_images * (height * width * geometry.channels + CHECKSUM_BYTES)
 
 
-def checksum(path: Path, row: int, pixels: bytes | memoryview) -> bytes:
-    place = crc32(f"{path.name}:{row}".encode())
-    return crc32(pixels, place).to_bytes(CHECKSUM_BYTES, "little")
+def checksum(file_name: str, record: int, pixels: bytes | memoryview) -> int:
+    return crc32(pixels, crc32(f"{file_name}:{record}".encode()))
 
 
-def store_pixels(file: BinaryIO, path: Path, row: int, pixels: bytes) -> None:
-    file.seek(row * (len(pixels) + CHECKSUM_BYTES))
-    file.write(pixels + checksum(path, row, pixels))
-
-
-def build_caches(
-    testset: TestSet, geometries: Sequence[Geometry], folder: Path, threads: int
-) -> None:
-    """Write a cache file for each geometry, decoding each image once for all of them."""
-    from effrob.data.feed import decode
-    from effrob.data.images import read_labels
-
-    geometries = list(dict.fromkeys(geometries))
-    paths = [cache_path(folder, testset, geometry) for geometry in geometries]
-    ids, _ = read_labels(testset)
-    with ExitStack() as stack:
-        scratches = [stack.enter_context(atomic(path)) for path in paths]
-        # Plain writes: through a memory map, a full disk would kill the process with SIGBUS.
-        files = [stack.enter_context(scratch.open("wb")) for scratch in scratches]
-        decoded = stack.enter_context(closing(decode(testset, ids, geometries, threads)))
-        for row, versions in decoded:
-            for path, file, pixels in zip(paths, files, versions, strict=True):
-                store_pixels(file, path, row, pixels.tobytes())
+def store_pixels(file: BinaryIO, file_name: str, record: int, pixels: bytes) -> None:
+    file.seek(record * (len(pixels) + CHECKSUM_BYTES))
+    file.write(pixels + checksum(file_name, record, pixels).to_bytes(CHECKSUM_BYTES, "little"))

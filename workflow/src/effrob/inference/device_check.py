@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import count, cycle, islice, takewhile
-from pathlib import Path
+from itertools import count, cycle, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +13,14 @@ import torch
 from torch import nn
 
 from effrob.data.decode import content_digest, decode
-from effrob.data.feed import Pixels
+from effrob.data.feed import Pixels, Rows
 from effrob.data.geometry import to_pixels
 from effrob.data.synthetic import photo
 from effrob.data.threads import per_image
 from effrob.inference.classifier import Head
-from effrob.inference.device import choose_device, describe
-from effrob.inference.evaluate import Evaluator
+from effrob.inference.device import choose_device, configure, describe
+from effrob.inference.evaluate import Outputs, Scoring, score_batches
+from effrob.inference.forward import Forward
 from effrob.inference.memory import release
 from effrob.inference.scorer import Scorer
 from effrob.spec.errors import EffrobError
@@ -40,21 +40,11 @@ class Seeded:
     network: nn.Module
     preprocessing: Preprocessing
     head: Head
-    images: list[Pixels]
+    images: Pixels
     scores: torch.Tensor
 
-    def evaluator(
-        self, device: torch.device, precision: Precision, threads: int, compile: bool = False
-    ) -> Evaluator:
-        return Evaluator(
-            copy.deepcopy(self),
-            device,
-            precision=precision,
-            batch_size=None,
-            threads=threads,
-            compile=compile,
-            pixel_cache=Path(),
-        )
+    def on(self, device: torch.device, precision: Precision, compile: bool = False) -> Forward:
+        return Forward(copy.deepcopy(self), device, precision, compile=compile)
 
 
 class Outcome(NamedTuple):
@@ -92,6 +82,7 @@ def check_device(
 ) -> None:
     """Print each network's agreement and rate in each precision, and refuse a disagreement."""
     device = choose_device(gpu_requested, allow_cpu=False)
+    configure(device, threads)
     on_gpu = device.type == "cuda"
     print(f"Device: {describe(device)}{'' if on_gpu else ', since PyTorch finds no GPU'}.")
     decoding = _decoding_rate(_geometry(side), threads, seconds)
@@ -104,9 +95,8 @@ def check_device(
         for precision, allowed in TOLERANCES.items():
             # Most CPUs emulate half precision, and would take minutes over a full batch.
             is_timed = on_gpu or precision == "fp32"
-            evaluator = model.evaluator(device, precision, threads)
-            difference, rate = measure(model, evaluator, device, seconds if is_timed else 0)
-            del evaluator
+            timed = seconds if is_timed else 0
+            difference, rate = measure(model, model.on(device, precision), threads, timed)
             release(device)
             limit = "decoding" if decoding < rate else "device"
             speed = (f"{rate:,.0f}", limit) if is_timed else ("-", "-")
@@ -125,8 +115,8 @@ def check_device(
 def seeded(build: Callable[[], nn.Module], side: int) -> Seeded:
     torch.manual_seed(0)
     network, geometry = build(), _geometry(side)
-    images = [_pixels(photo([number]), geometry) for number in range(_N_IMAGES)]
-    inputs = (torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2) / 255 - 0.5) / 0.25
+    images = np.stack([_pixels(photo([number]), geometry) for number in range(_N_IMAGES)])
+    inputs = (torch.from_numpy(images).permute(0, 3, 1, 2) / 255 - 0.5) / 0.25
     norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
     with torch.no_grad():
         for norm in norms:
@@ -144,25 +134,24 @@ def seeded(build: Callable[[], nn.Module], side: int) -> Seeded:
     return Seeded(network, preprocessing, head, images, scores)
 
 
-def measure(model: Seeded, evaluator: Evaluator, device: torch.device, seconds: float) -> Outcome:
+def measure(model: Seeded, forward: Forward, threads: int, seconds: float) -> Outcome:
     """Send the images round for `seconds`, or else once, and compare every score that returns."""
-    scorer, expected = Scorer(model.head, device), model.scores.numpy()
-    apart = float(torch.pdist(model.scores).mean())
+    expected, size = model.scores.numpy(), forward.batch_size if seconds else _N_IMAGES
+    errors: list[float] = []
 
-    def run(images: Iterator[tuple[int, Pixels]]) -> Outcome:
-        start, done, worst = time.perf_counter(), 0, 0.0
-        for rows, scores in evaluator.apply(images, scorer):
-            worst = np.linalg.norm(scores - expected[rows], axis=1).max(initial=worst)
-            done += len(rows)
-        return Outcome(float(worst) / apart, done / (time.perf_counter() - start))
+    def compare(rows: Rows, scores: Outputs) -> None:
+        errors.extend(np.linalg.norm(scores - expected[rows], axis=1))
 
-    images = cycle(enumerate(model.images))
-    if not seconds:
-        return run(islice(images, _N_IMAGES))
-    warm_up = run(islice(images, evaluator.batch_size))
-    batches = (islice(images, evaluator.batch_size) for _ in _ticks(seconds))
-    timed = run(image for batch in batches for image in batch)
-    return Outcome(float(np.maximum(warm_up.difference, timed.difference)), timed.rate)
+    def images_a_second(duration: float) -> float:
+        start, before = time.perf_counter(), len(errors)
+        turns = ((tick * size + np.arange(size)) % _N_IMAGES for tick in _ticks(duration))
+        scoring = Scoring(forward, Scorer(model.head, forward.device), compare)
+        score_batches(((rows, model.images[rows]) for rows in turns), [scoring], threads)
+        return (len(errors) - before) / (time.perf_counter() - start)
+
+    warm_up = images_a_second(0)
+    rate = images_a_second(seconds) if seconds else warm_up
+    return Outcome(float(np.max(errors) / torch.pdist(model.scores).mean().item()), rate)
 
 
 def _decoding_rate(geometry: Geometry, threads: int, seconds: float) -> float:

@@ -1,16 +1,20 @@
-"""A network on its device: uint8 images in, raw outputs out."""
+"""A network on its device: batches of uint8 images in, a row of outputs for each image out."""
 
-from collections.abc import Callable
-from typing import Protocol
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, Protocol
 
-import numpy as np
 import torch
 
-from effrob.data.feed import Pixels
-from effrob.inference.memory import is_out_of_memory
-from effrob.inference.tuning import tune
+from effrob.data.feed import Batch, Rows
+from effrob.inference.device import default_batch_size
+from effrob.inference.memory import is_out_of_memory, needing_memory, reclaim
+from effrob.inference.tuning import is_reentrant, tune
 from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.resources import Precision
+
+Finish = Callable[[object, int], torch.Tensor]
+"""From what the network returned for so many images to their outputs, on the device."""
 
 _DTYPES = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -25,51 +29,102 @@ class Backbone(Protocol):
     def preprocessing(self) -> Preprocessing: ...
 
 
+class Pending(NamedTuple):
+    """A batch's outputs on the host. On CUDA, they are there only once `copied` has happened."""
+
+    outputs: torch.Tensor
+    copied: torch.cuda.Event | None
+
+
 class Forward:
+    """Moves the network to the device and tunes it. A `borrowed` one is left as it is."""
+
     def __init__(
-        self, backbone: Backbone, device: torch.device, precision: Precision, compile: bool
+        self,
+        backbone: Backbone,
+        device: torch.device,
+        precision: Precision,
+        batch_size: int | None = None,
+        *,
+        compile: bool = False,
+        borrowed: bool = False,
     ) -> None:
-        self._device = device
-        self._dtype = _DTYPES[precision]
-        self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
-        network = backbone.network.to(device)
-        preprocessing = backbone.preprocessing
-        shape = (preprocessing.geometry.channels, *preprocessing.geometry.size)
-        probe = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0)).to(device)
-        # On a GPU, channels-last is for the tensor cores, which true fp32 does not use.
-        self._layout = tune(network, probe, device.type == "cpu" or precision != "fp32")
-        # Whole images, because broadcasting over an innermost axis of 3 defeats vectorisation.
-        self._mean, self._std = (
-            torch.tensor(values, device=device)
-            .view(-1, 1, 1)
-            .expand(1, *shape)
-            .contiguous(memory_format=self._layout)
-            for values in (preprocessing.mean, preprocessing.std)
-        )
+        network, preprocessing = backbone.network, backbone.preprocessing
+        self.device, self.precision, self.geometry = device, precision, preprocessing.geometry
+        self.batch_size = batch_size or default_batch_size(device, self.geometry)
+        self.is_reentrant = device.type == "cpu" and is_reentrant(network)
+        # A tensor that a layer keeps from inference mode could not be used in training afterwards.
+        self._no_gradients = torch.no_grad if borrowed else torch.inference_mode
+        self._layout = torch.contiguous_format
+        shape = (self.geometry.channels, *self.geometry.size)
+        with needing_memory("for the model's weights"):
+            if not borrowed:
+                probe = torch.randn(2, *shape, generator=torch.Generator().manual_seed(0))
+                # On a GPU, channels-last is for the tensor cores, which true fp32 does not use.
+                channels_last = device.type == "cpu" or precision != "fp32"
+                self._layout = tune(network.to(device), probe.to(device), channels_last)
+            # Whole images, because broadcasting over an innermost axis of 3 defeats vectorisation.
+            self._mean, self._std = (
+                torch.tensor(values, dtype=torch.float32, device=device)
+                .view(-1, 1, 1)
+                .expand(1, *shape)
+                .contiguous(memory_format=self._layout)
+                for values in (preprocessing.mean, preprocessing.std)
+            )
         self._network: Callable[[torch.Tensor], object] = (
             torch.compile(network) if compile and device.type == "cuda" else network
         )
 
-    def upload(self, images: list[Pixels]) -> torch.Tensor:
-        """A batch on the device. On CUDA the copy overlaps other threads' forward passes."""
-        shape = (len(images), *images[0].shape)
-        batch = torch.empty(shape, dtype=torch.uint8, pin_memory=self._copies is not None)
-        np.stack(images, out=batch.numpy())
-        if self._copies is not None:
+    def __call__(self, pixels: torch.Tensor) -> object:
+        images = pixels.to(self.device).permute(0, 3, 1, 2)
+        images = images.to(torch.float32, memory_format=self._layout)
+        images = images.div_(255).sub_(self._mean).div_(self._std)
+        dtype = _DTYPES[self.precision]
+        with torch.autocast(self.device.type, dtype, enabled=dtype is not None):
+            return self._network(images)
+
+    def start(self, finish: Finish, pixels: torch.Tensor) -> Pending:
+        """Does not wait for a GPU, which so has the next batch queued before this one ends."""
+        with self._no_gradients(), needing_memory("on a single image"):
+            outputs = torch.cat(list(self._in_parts(pixels, finish)))
+            if self.device.type != "cuda":
+                return Pending(outputs, None)
+            outputs = outputs.to("cpu", non_blocking=True)
+            return Pending(outputs, torch.cuda.current_stream(self.device).record_event())
+
+    def _in_parts(self, pixels: torch.Tensor, finish: Finish) -> Iterator[torch.Tensor]:
+        """A batch's outputs, in smaller parts from now on if it does not fit in memory."""
+        while len(part := pixels[: self.batch_size]):
             try:
-                with torch.cuda.stream(self._copies):
-                    batch = batch.to(self._device, non_blocking=True)
-                    batch.record_stream(torch.cuda.default_stream(self._device))
+                yield finish(self(part), len(part)).float()
+                pixels = pixels[len(part) :]
+                continue
+            except (RuntimeError, MemoryError) as error:
+                if len(part) == 1 or not is_out_of_memory(error):
+                    raise
+            reclaim(self.device)  # here, where no traceback holds the activations any more
+            self.batch_size = min(self.batch_size, len(part) // 2)
+            print(
+                f"Out of memory at {len(part)} images a batch; trying {self.batch_size}.",
+                file=sys.stderr,
+            )
+
+
+def upload(batches: Iterable[Batch], device: torch.device) -> Iterator[tuple[Rows, torch.Tensor]]:
+    """Each batch on the device. On CUDA, a stream of its own lets forward passes go on."""
+    copies = torch.cuda.Stream(device) if device.type == "cuda" else None
+    for rows, pixels in batches:
+        batch = torch.from_numpy(pixels)
+        if copies is not None:
+            pinned = torch.empty(batch.shape, dtype=torch.uint8, device="cpu", pin_memory=True)
+            pinned.numpy()[:] = pixels
+            try:
+                with torch.cuda.stream(copies):
+                    batch = pinned.to(device, non_blocking=True)
+                    batch.record_stream(torch.cuda.default_stream(device))
             except RuntimeError as error:
                 # Without room, it stays on the host and is copied in parts as it is scored.
                 if not is_out_of_memory(error):
                     raise
-            self._copies.synchronize()
-        return batch
-
-    def __call__(self, pixels: torch.Tensor) -> object:
-        images = pixels.to(self._device).permute(0, 3, 1, 2)
-        images = images.to(torch.float32, memory_format=self._layout)
-        images = images.div_(255).sub_(self._mean).div_(self._std)
-        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype is not None):
-            return self._network(images)
+            copies.synchronize()
+        yield rows, batch

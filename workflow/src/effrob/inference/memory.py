@@ -1,6 +1,7 @@
 """Running out of memory, in all the ways that PyTorch says it, and giving memory back."""
 
 import gc
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -23,6 +24,21 @@ _REMEDY = (
     "Ask for a larger GPU with `gpu_model`, or on a CPU for more `mem_mb`, in this model's "
     "`resources`, or set its `precision` to bf16."
 )
+
+
+def room_for_weights(device: torch.device, mem_mb: int, threads: int) -> float:
+    """The bytes that a pass's models may take. The rest is for activations and the libraries."""
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limits = [mem_mb * 1e6, machine * threads / (os.cpu_count() or 1)]
+    if device.type == "cuda":
+        limits.append(torch.cuda.get_device_properties(device).total_memory)
+    return min(limits) / 4
+
+
+def weight_bytes(classifier: object) -> int:
+    """Of its network, and of a zero-shot model's text tower."""
+    modules = (part for part in vars(classifier).values() if isinstance(part, torch.nn.Module))
+    return sum(weights.nbytes for module in modules for weights in module.parameters())
 
 
 def is_out_of_memory(error: BaseException) -> bool:
@@ -58,7 +74,7 @@ def reclaim(device: torch.device) -> None:
 
 
 def release(device: torch.device) -> None:
-    """Free a model that nothing refers to any more, before the next is loaded."""
+    """Free the models that nothing refers to any more, before the next are loaded."""
     # Past its limit of recompilations, torch.compile would run every later model eagerly.
     if "torch._dynamo" in sys.modules:  # the reset would import it, which takes seconds
         torch.compiler.reset()

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from effrob.data.pixels import cache_path
 from effrob.planning import steps
 from effrob.spec import paths
 from effrob.spec.files import write_record
@@ -29,7 +30,7 @@ def label_captions(plan: Plan, key: str, threads: int) -> None:
 
 
 def cache_pixels(plan: Plan, key: str, threads: int) -> None:
-    from effrob.data.pixels import build_caches, cache_path
+    from effrob.data.feed import build_caches
 
     name = next(name for name in plan.testsets if paths.slug(name) == key)
     testset, geometries = plan.testsets[name], plan.to_cache[name]

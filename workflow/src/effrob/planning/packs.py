@@ -1,16 +1,21 @@
 """Which pending pairs, and which models to train, share a process."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
+from effrob.data.pixels import cache_path
+from effrob.models.library import process_key
 from effrob.planning import steps
+from effrob.spec import paths
 from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan
 
 MOST_CPU_JOBS = 8
+CORES_PER_DECODING_JOB = 8
+"""Without the pixel cache, jobs are few and wide, so that many models share each decoding."""
 IMAGES_PER_CPU_PACK = 100_000
 IMAGES_PER_GPU_PACK = 500_000
 """Enough to make a process's start-up small, and few enough that the last job ends soon."""
@@ -36,18 +41,33 @@ def with_packs(plan: Plan, machine: Machine | None, to_list: Collection[str] = (
     if machine and pending:
         threads = resources.threads
         readers = len({steps.reader(plan.models[pair.model]) for pair in pending})
-        at_once = machine.cards or (machine.cores // threads if threads else MOST_CPU_JOBS)
+        is_decoding = _decodes_twice(plan, others)
+        usual = math.ceil(machine.cores / CORES_PER_DECODING_JOB) if is_decoding else MOST_CPU_JOBS
+        at_once = machine.cards or (machine.cores // threads if threads else usual)
         at_once = max(min(at_once, machine.cores, readers), 1)
         images = sum(sum(plan.testsets[pair.testset].counts) for pair in others)
         per_pack = IMAGES_PER_GPU_PACK if machine.cards else IMAGES_PER_CPU_PACK
-        jobs = at_once * max(math.ceil(images / per_pack / at_once), 1)
+        jobs = at_once * (1 if is_decoding else max(math.ceil(images / per_pack / at_once), 1))
         size, others = math.ceil(models / jobs) * per_model, _dealt(others, jobs)
         resources = resources.model_copy(update={"threads": threads or machine.cores // at_once})
+    else:  # models of one geometry become neighbours, so that they share their passes
+        others.sort(key=lambda pair: str(plan.models[pair.model].geometry))
     trainings = _train_packs(plan, max(size // per_model, 1), at_once)
     trainings += (tuple(to_list),) if to_list else ()
     plan = plan.model_copy(update={"train_packs": trainings, "resources": resources})
     packs = _packs(plan, others, size) if at_once or size > 1 else ()
     return plan.model_copy(update={"packs": packs + _probe_packs(plan, probing)})
+
+
+def _decodes_twice(plan: Plan, pairs: Sequence[Pair]) -> bool:
+    """Whether models could share a pass over images that the pixel cache will not have."""
+    reads = ((pair.testset, plan.models[pair.model]) for pair in pairs)
+    readers = Counter((name, model.geometry, process_key(model)) for name, model in reads)
+    return any(
+        not cache_path(paths.PIXELS, plan.testsets[name], geometry).exists()
+        for (name, geometry, _), n in readers.items()
+        if n > 1 and geometry and geometry not in plan.to_cache.get(name, ())
+    )
 
 
 def _dealt(pairs: Sequence[Pair], jobs: int) -> list[Pair]:

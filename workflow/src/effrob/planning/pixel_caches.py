@@ -83,9 +83,9 @@ def uncached_warning(
         remedies.append(f"free {math.ceil(short / 1e9):,} GB on the disk of {paths.RESULTS}/")
     return (
         f"The pixel cache needs {needed:,} GB and has {room / 1e9:,.3g}, so "
-        f"{by_testset.total():,} of {len(pairs):,} pairs decode their own images "
+        f"{by_testset.total():,} of {len(pairs):,} pairs have no cached images "
         f"({', '.join(f'{n:,} on {name}' for name, n in by_testset.most_common())}). "
-        f"That costs about {cost} of one core, for which a GPU may wait. "
+        f"Decoding them takes up to {cost} of one core, for which a GPU may wait. "
         f"To avoid it, {' and '.join(remedies)}."
     )
 
@@ -101,7 +101,7 @@ def _wanted(
     first_name: dict[str, str] = {}  # sets with the same images share their files
     for model, asked in pairs:
         if geometry := models[model].geometry:
-            name = first_name.setdefault(testsets[asked].digest, asked)
+            name = first_name.setdefault(testsets[asked].images.key, asked)
             readers[name, geometry].append((reader(models[model]), asked))
     images = {name: _most_images(name, testsets[name], config) for name in first_name.values()}
     files = {key: cache_path(paths.PIXELS, testsets[key[0]], key[1]) for key in readers}

@@ -6,7 +6,8 @@ length, and a CRC-32 of the file's name and all that.
 
 import mmap
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from zlib import crc32
@@ -57,15 +58,19 @@ def features_path(backbone: str, precision: str, images: Images) -> Path:
     return paths.FEATURES / f"{backbone[:12]}.{key[:20]}.features"
 
 
-def write_features(
-    path: Path, batches: Iterable[tuple[Sequence[int], NDArray[np.float32]]], extractor: Extractor
-) -> None:
-    """`batches` gives each record once, in any order."""
+@contextmanager
+def writing_features(
+    path: Path, extractor: Extractor
+) -> Iterator[Callable[[NDArray[np.int64], NDArray[np.float32]], None]]:
+    """Yields a function of record numbers and their values. Give it each once, in any order."""
+
+    def write(records: NDArray[np.int64], values: NDArray[np.float32]) -> None:
+        for record, value in zip(records.tolist(), values, strict=True):
+            file.seek(record * value.nbytes)
+            file.write(value.tobytes())
+
     with atomic(path) as scratch, scratch.open("w+b") as file:
-        for rows, values in batches:
-            for row, value in zip(rows, values, strict=True):
-                file.seek(row * value.nbytes)
-                file.write(value.tobytes())
+        yield write
         description = extractor.model_dump_json().encode()
         file.seek(0, 2)
         file.write(description + _WORD.pack(len(description)))

@@ -40,8 +40,7 @@ def decoded(draws: Sequence[Drawn], geometry: Geometry, threads: int) -> Iterato
         start = 0
         for drawn in draws:
             position = {row: start + i for i, row in enumerate(drawn.rows.tolist())}
-            ids = [example.id for example in drawn.examples]
-            with closing(decode(drawn.trainset, ids, [geometry], threads, rows=position)) as images:
+            with closing(decode(drawn.trainset, list(position), [geometry], threads)) as images:
                 for row, (pixels,) in images:
                     file.seek(position[row] * size)
                     file.write(pixels.tobytes())
