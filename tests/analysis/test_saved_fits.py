@@ -169,10 +169,11 @@ def test_outputs_do_not_depend_on_the_order_of_models(tmp_path):
     assert files(FRAME, tmp_path / "x") == files(FRAME[::-1], tmp_path / "y")
 
 
-def test_a_studys_accuracy_table_can_be_fitted_again_but_not_overwritten(tmp_path):
+def test_a_studys_accuracy_table_can_be_fitted_again_but_not_overwritten(tmp_path, monkeypatch):
+    monkeypatch.setattr("effrob.report.study_report.write_report", lambda *_, **__: None)
     first = fit(FRAME.assign(other=FRAME["shift"] / 2), ood=["shift", "other"], sizes=SIZES)
     write_tables(first, tmp_path)
     again = fit(tmp_path / "accuracy.csv", ood=["shift", "other"])
     pd.testing.assert_frame_equal(again.robustness, first.robustness)
     with pytest.raises(EffrobError, match="would overwrite"):
-        write_tables(again, tmp_path)
+        api.write(again, tmp_path)

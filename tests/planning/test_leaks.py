@@ -110,4 +110,4 @@ def test_the_tables_and_the_report_warn_and_follow_the_training_set(config):
     Path("train/cat/10.png").unlink()
     later = make_plan(load_config([], config))
     assert all(pair.done for pair in later.pairs)
-    assert not {e.digest for e in later.editions} & {e.digest for e in plan.editions}
+    assert not {o.inputs for o in later.outputs} & {o.inputs for o in plan.outputs}

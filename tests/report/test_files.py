@@ -7,13 +7,15 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from effrob import api
 from effrob.report import fonts
 from effrob.report.accuracy_charts import lines_chart
 from effrob.report.figures import render
 from effrob.report.rho_charts import groups_chart, models_chart
-from effrob.report.study_report import LEDGER, write_report
+from effrob.report.study_report import write_report
 from effrob.report.table import Column, Table, as_latex, as_markdown
 from effrob.report.views import comparisons
+from effrob.spec.files import read_record, write_record
 from support.report import AWKWARD, accuracies, run, study
 
 KINDS = ["contrasts", "edge-on", "errors", "groups", "lines", "models", "plane"]
@@ -112,23 +114,26 @@ def test_markdown_escapes_names():
 @pytest.mark.usefixtures("undrawn")
 def test_a_rerun_leaves_what_a_first_run_would_and_the_users_files(tmp_path):
     used, fresh = tmp_path / "used", tmp_path / "fresh"
-    write_report(study(ood=["shift", "other"]), used)
+    api.write(study(ood=["shift", "other"]), used)
     theirs = {"figures/plane-mine.pdf": b"1", "tables/mine.tex": b"2", "notes.pdf": b"3"}
     for name, content in theirs.items():
         (used / name).write_bytes(content)
-    with (used / LEDGER).open("a") as ledger:
-        ledger.write("figures/../notes.pdf\n")
+    manifest = read_record(used / ".manifest")
+    manifest["files"] |= {"figures/../notes.pdf": "", str(used / "notes.pdf"): ""}
+    write_record(used / ".manifest", manifest)
     for out in (used, fresh):
-        write_report(study(id=["A"], groups=["a", "b", "mix"]), out)
+        api.write(study(id=["A"], groups=["a", "b", "mix"]), out)
     assert contents(used) == contents(fresh) | theirs
 
 
 @pytest.mark.usefixtures("undrawn")
-def test_a_ledger_of_format_1_is_honoured(tmp_path):
+def test_the_figures_that_an_earlier_release_listed_are_replaced(tmp_path):
     (tmp_path / "figures").mkdir()
     (tmp_path / "figures/lines-old.png").touch()
-    (tmp_path / LEDGER).write_text("# effrob report files, format 1\nfigures/lines-old.png\n")
-    write_report(study(id=["A"]), tmp_path)
+    (tmp_path / ".report-files").write_text(
+        "# effrob report files, format 1\nfigures/lines-old.png\n"
+    )
+    api.write(study(id=["A"]), tmp_path)
     assert not (tmp_path / "figures/lines-old.png").exists()
 
 

@@ -26,3 +26,8 @@ def made_up_plan(models, testsets, images=1000, **fields):
         studies={},
         pairs=[Pair(*pair, str(paths.shard(*pair)), False) for pair in pairs],
     )
+
+
+def outdated_in(plan):
+    outdated = (outputs.study for outputs in plan.outputs if not outputs.is_current)
+    return {"tables" if study is None else f"studies/{study}" for study in outdated}

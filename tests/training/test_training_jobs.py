@@ -140,7 +140,7 @@ def test_probes_share_a_pass_and_a_new_seed_runs_no_backbone(zoo, monkeypatch):
     plan, errors = run_jobs(zoo)
     assert (len(Path("images").read_text()), errors) == (1200, [])
 
-    delete(unused_files(plan))
+    delete(unused_files(load_config()))
     assert set(paths.TRAINED.iterdir()) == {m.training.folder for m in plan.models.values()}
     assert len(list(paths.FEATURES.iterdir())) == 5
     assert not planned(zoo).train_packs

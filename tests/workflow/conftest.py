@@ -2,6 +2,7 @@ import pytest
 
 from effrob.planning.planner import make_plan
 from effrob.spec.config import load_config
+from support.plans import outdated_in
 from support.project import tiny_study
 
 
@@ -37,4 +38,4 @@ def pending(plan):
 
 @pytest.fixture
 def outdated(plan):
-    return lambda: {edition.key for edition in plan().editions if not edition.is_current}
+    return lambda: outdated_in(plan())

@@ -22,9 +22,13 @@ onsuccess:
     print("their own hook")
 
 rule mine:
-    input: robustness.shard("m0", "no"), "results/accuracy.csv"
+    input: robustness.shard("m0", "no"), "results/per_class.csv"
     output: config["extra"]["copy"]
     shell: "cp {{input[0]}} {{output}}"
+
+rule my_figure:
+    output: "results/studies/{{study}}/figures/mine.pdf"
+    shell: "touch {{output}}"
 """
 
 
@@ -49,6 +53,19 @@ def test_looking_changes_nothing_but_the_cache(project):
     assert files() == before
 
 
+def test_every_output_can_be_a_target_and_the_users_rules_come_first(project):
+    (project.folder / "Snakefile").write_text(THEIRS.replace('"no"', '"clean"'))
+    project.config["extra"] = {"copy": "mine.parquet"}
+    project.config["models"]["m0"]["group"] = "other"
+    results = project.folder / "results"
+    files = [*results.glob("[!.]*"), *results.glob("studies/**/[!.]*")]
+    targets = [file.relative_to(project.folder) for file in files if file.is_file()]
+    assert len(targets) > 20
+    mine = "results/studies/main/figures/mine.pdf"
+    jobs = jobs_in(project.effrob("-n", mine, *targets, program=SNAKEMAKE))
+    assert (jobs["tables"], jobs["study"], jobs["my_figure"]) == (1, 1, 1)
+
+
 def test_the_linter_asks_for_environments_alone(project):
     lints = set(re.findall(r"^ +\* (.*)", project.run("--lint", succeeds=False), re.MULTILINE))
     assert lints == {"Specify a conda environment or container for each rule.:"}
@@ -66,7 +83,13 @@ def test_as_a_module_each_pair_is_evaluated_once(tmp_path, pack, evaluation):
     (tmp_path / "Snakefile").write_text(THEIRS)
 
     output = project.effrob("mine", "--cores", 2, program=SNAKEMAKE)
-    assert jobs_in(output) == {**evaluation, "list_inputs": 1, "tables": 1, "mine": 1}
+    assert jobs_in(output) == {
+        **evaluation,
+        "list_inputs": 1,
+        "tables": 1,
+        "other_output": 1,
+        "mine": 1,
+    }
     assert "their own hook" in output
     shard = next(tmp_path.glob("results/shards/m0/no.*"))
     assert (tmp_path / "mine.parquet").read_bytes() == shard.read_bytes()
@@ -76,7 +99,7 @@ def test_as_a_module_each_pair_is_evaluated_once(tmp_path, pack, evaluation):
     assert not jobs_in(project.effrob("mine", "-n", program=SNAKEMAKE))
     project.config["models"]["m0"]["group"] = "other"
     again = jobs_in(project.effrob("mine", "-n", program=SNAKEMAKE))
-    assert again.keys() == {"list_inputs", "tables", "mine"}
+    assert again.keys() == {"list_inputs", "tables", "other_output", "mine"}
 
 
 def test_by_default_a_run_is_quiet_and_packs_a_job_onto_each_card(finished, project):

@@ -9,7 +9,9 @@ import pytest
 from effrob.jobs import publish
 from effrob.planning import prune
 from effrob.spec import paths
+from effrob.spec.config import load_config
 from effrob.spec.errors import EffrobError
+from support.plans import outdated_in
 
 
 def flip(content):
@@ -35,7 +37,7 @@ def test_no_damaged_file_of_effrobs_own_is_trusted(plan, damage):
         assert [pair[:4] for pair in found.pairs] == [pair[:4] for pair in sound.pairs], file
         assert found.testsets == sound.testsets, file
         kind = file.parts[1]
-        outdated = {edition.key for edition in found.editions if not edition.is_current}
+        outdated = outdated_in(found)
         if kind == "shards":
             assert outdated == {"tables", "studies/main"}, file
         elif kind == "studies":
@@ -55,19 +57,19 @@ def test_a_job_that_outlived_its_run_leaves_newer_tables_alone(project, plan, mo
     def overtaken(*arguments):
         staged = write(*arguments)
         monkeypatch.setattr(publish, "_write", write)
-        publish.begin_edition(new, new.edition("tables"))
-        publish.publish(new, new.edition("tables"))
+        publish.mark_outdated(new, new.outputs[0])
+        publish.publish(new, new.outputs[0])
         return staged
 
     monkeypatch.setattr(publish, "_write", overtaken)
     for _while_writing_then_before in range(2):
         with pytest.raises(EffrobError, match="A later run has taken over"):
-            publish.publish(old, old.edition("tables"))
+            publish.publish(old, old.outputs[0])
         assert "m4" not in set(project.table("accuracy.csv").model)
-    assert plan().edition("tables").is_current
+    assert plan().outputs[0].is_current
 
 
-def test_a_removed_study_is_marked_and_pruned_but_for_the_users_files(project, plan, outdated):
+def test_a_removed_study_is_marked_and_pruned_but_for_the_users_files(project, outdated):
     study, folder = project.config.pop("studies"), paths.study_folder("main")
     (folder / "figures/mine.pdf").write_text("mine")
     assert "results/studies/main is outdated" in project.effrob("run")
@@ -77,16 +79,20 @@ def test_a_removed_study_is_marked_and_pruned_but_for_the_users_files(project, p
     assert "studies/main" in outdated()
     saved = {"id": "clean", "ood": "shifted", "fit": str(folder / "fit.json")}
     project.config["studies"] = {"later": saved}
-    assert prune.unused_files(plan()) == []
+    project.save()
+    assert prune.unused_files(load_config()) == []
     del project.config["studies"]
-    prune.delete(prune.unused_files(plan()))
+    project.save()
+    prune.delete(prune.unused_files(load_config()))
     assert [file for file in folder.rglob("*") if file.is_file()] == [folder / "figures/mine.pdf"]
 
 
 def meddle(project, rng):
     """One edit, deletion or piece of damage."""
     models, results = project.config["models"], project.folder / "results"
-    name, file = rng.choice(sorted(models)), rng.choice(own_files(results))
+    # Without its manifest, the figures of an earlier run count as the user's, and stay.
+    files = [file for file in own_files(results) if file.name != paths.MANIFEST]
+    name, file = rng.choice(sorted(models)), rng.choice(files)
     actions = [
         lambda: project.add_model(name, seed=rng.randrange(8), group=models[name]["group"]),
         lambda: project.add_model(f"extra{rng.randrange(2)}", rng.randrange(8), group="other"),

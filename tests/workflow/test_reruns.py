@@ -175,6 +175,7 @@ def test_a_shard_that_is_replaced_outdates_the_tables(project, pending, outdated
         (("models", "m0", "family"), "run", {"tables", "studies/main"}),
         (("display", "model_names"), {"m0": "Ours"}, {"studies/main"}),
         (("studies", "main", "seed"), 1, {"studies/main"}),
+        (("testsets", "clean", "class_names"), {"ant": "emmet"}, {"tables", "studies/main"}),
         (("extra", "mine"), [1], set()),
     ],
 )

@@ -1,14 +1,16 @@
 rule list_inputs:
-    """List what the tables or a study are made from, and mark the outputs of the last list."""
+    """Mark a folder's outputs as outdated, and note in its manifest what the new ones come from."""
     output:
-        "results/.state/editions/{edition}/{digest}/inputs.json",
+        manifest=update("results/{folder}.manifest"),
     log:
-        "results/logs/inputs/{edition}.{digest}.log",
+        "results/logs/inputs/{folder}inputs.log",
+    wildcard_constraints:
+        folder="(?:studies/[^/]+/)?",
     localrule: True
     params:
         job=flow.job,
     shell:
-        "{params.job:q} inputs {wildcards.edition:q} >{log:q} 2>&1"
+        "{params.job:q} inputs {output.manifest:q} >{log:q} 2>&1"
 
 
 rule tables:
@@ -16,7 +18,7 @@ rule tables:
     input:
         shards=flow.shards,
         indexes=flow.indexes,
-        listed=flow.input_list,
+        manifest=flow.manifest,
     output:
         report("results/accuracy.csv", category="Accuracy"),
         "results/accuracy.parquet",
@@ -31,7 +33,7 @@ rule tables:
     params:
         job=flow.job,
     shell:
-        "{params.job:q} tables >{log:q} 2>&1"
+        "{params.job:q} publish {input.manifest:q} >{log:q} 2>&1"
 
 
 rule study:
@@ -39,7 +41,7 @@ rule study:
     input:
         shards=flow.shards,
         indexes=flow.indexes,
-        listed=flow.input_list,
+        manifest=flow.manifest,
     output:
         report("results/studies/{study}/report.html", category="{study}"),
         report("results/studies/{study}/accuracy.csv", category="{study}"),
@@ -55,4 +57,19 @@ rule study:
     params:
         job=flow.job,
     shell:
-        "{params.job:q} study {wildcards.study:q} >{log:q} 2>&1"
+        "{params.job:q} publish {input.manifest:q} >{log:q} 2>&1"
+
+
+rule other_output:
+    """Wait for the job that writes a file, such as a figure, that not every config has."""
+    input:
+        flow.writer_of,
+    output:
+        update("results/{file}"),
+    log:
+        "results/logs/other_output/{file}.log",
+    wildcard_constraints:
+        file=flow.other_outputs,
+    localrule: True
+    shell:
+        "ls {output:q} >{log:q} 2>&1 || {{ echo This config does not write {output:q}. >&2; exit 1; }}"

@@ -7,6 +7,7 @@
 """
 
 import os
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -27,6 +28,7 @@ from effrob.spec.display import DisplaySpec
 from effrob.spec.errors import EffrobError, nearest
 from effrob.spec.studies import DEFAULT_MARGIN, Metric, ScaleName, StudySpec, Unit
 from effrob.spec.validation import complaints
+from effrob.store.manifest import Manifest, replace_outputs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -159,8 +161,10 @@ def write(result: findings.StudyResult, out: File) -> Path:
     """Write the tables, the saved fit and the report into a folder. Returns the report's path."""
     from effrob.report.study_report import write_report  # matplotlib is slow to import
 
-    write_tables(result, Path(out))
-    write_report(result, Path(out), provenance=None)
+    with tempfile.TemporaryDirectory() as staged:
+        write_tables(result, Path(staged))
+        write_report(result, Path(staged), provenance=None)
+        replace_outputs(Path(out), Path(staged), Manifest(), result.spec.input_files())
     return Path(out) / "report.html"
 
 

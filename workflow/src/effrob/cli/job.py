@@ -1,6 +1,7 @@
 """What the workflow's rules call. Each command reads the running plan, never the config."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -90,24 +91,16 @@ def import_pair(shard: str) -> None:
 
 
 @app.command()
-def inputs(key: str) -> None:
-    from effrob.jobs.publish import begin_edition
+def inputs(manifest: Path) -> None:
+    from effrob.jobs.publish import mark_outdated
 
     plan = _plan()
-    begin_edition(plan, plan.edition(key))
+    mark_outdated(plan, plan.outputs_in(manifest.parent))
 
 
 @app.command()
-def tables() -> None:
-    from effrob.jobs.publish import publish
+def publish(manifest: Path) -> None:
+    from effrob.jobs import publish
 
     plan = _plan()
-    publish(plan, plan.edition("tables"))
-
-
-@app.command()
-def study(key: str) -> None:
-    from effrob.jobs.publish import publish
-
-    plan = _plan()
-    publish(plan, plan.edition(f"studies/{key}"))
+    publish.publish(plan, plan.outputs_in(manifest.parent))

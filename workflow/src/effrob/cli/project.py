@@ -145,13 +145,15 @@ def prune(
     """List the shards and studies that the config no longer has. Only --delete deletes."""
     from effrob.flow import lifecycle
     from effrob.planning import prune
+    from effrob.spec.config import load_config
     from effrob.store.locks import runs_with_live_jobs
 
     if delete:
         lifecycle.take_results("prune")
         if runs_with_live_jobs():
             raise EffrobError("Jobs of a killed run are still at work. Wait, or stop them.")
-    files = prune.unused_files(_plan(configfile))
+    problems = Problems()
+    files = prune.unused_files(load_config(configfile, problems=problems), problems)
     size = f"{len(files):,} files, {sum(file.stat().st_size for file in files) / 1e6:,.1f} MB"
     for file in files:
         print(file)

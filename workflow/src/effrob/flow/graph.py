@@ -1,6 +1,7 @@
 """The plan as Snakemake's rules ask for it: files and resources."""
 
 import gc
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,9 +16,12 @@ from effrob.flow.requests import cpu_requests, gpu_requests, train_requests
 from effrob.planning import steps
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError, Problems, nearest
-from effrob.spec.plan import Edition, Pair, Plan
+from effrob.spec.plan import Outputs, Pair, Plan
 
 Wildcards = Any
+# Outputs that can be targets, though `tables` and `study` do not declare them. As patterns.
+_OTHER_TABLES = ("per_class.csv",)
+_OTHER_IN_STUDY = ("warnings.txt", "left_out.csv", "result.record", "(?:figures|tables)/.+")
 _flows: dict[int, "Flow"] = {}
 
 
@@ -128,25 +132,42 @@ class Flow:
     def pack_of(self, wildcards: Wildcards) -> str:
         return self._packed[self._pair(wildcards).shard]
 
-    def input_list(self, wildcards: Wildcards) -> str:
-        """Named by its digest, so that other inputs, or fewer, ask for another file."""
-        edition = self._edition(wildcards)
-        file = str(edition.input_list)
+    def manifest(self, wildcards: Wildcards) -> str:
+        outputs = self._outputs(wildcards)
+        file = str(outputs.folder / paths.MANIFEST)
         # Its time must not outdate current outputs; an ancient file would outdate none if remade.
-        return ancient(file) if edition.is_current and not self._is_forced else file
+        return ancient(file) if outputs.is_current and not self._is_forced else file
+
+    @property
+    def other_outputs(self) -> str:
+        """A pattern for the paths under results/ that jobs write but no rule declares."""
+        studies = "|".join(map(re.escape, self.studies))
+        in_study = [f"studies/(?:{studies})/{name}" for name in _OTHER_IN_STUDY]
+        return f"(?:{'|'.join([*_OTHER_TABLES, *in_study, 'trained/[^/]+/.+'])})"
+
+    def writer_of(self, wildcards: Wildcards) -> list[str]:
+        """A declared output of the job that writes one of `other_outputs`."""
+        top, *below = Path(wildcards.file).parts
+        if top != paths.TRAINED.name:
+            return [f"{paths.RESULTS}/{f'studies/{below[0]}/' if below else ''}accuracy.csv"]
+        return [
+            marker
+            for marker, pack in zip(self.trainings, self.plan.train_packs, strict=True)
+            if any((t := self.plan.models[m].training) and t.folder.name == below[0] for m in pack)
+        ]
 
     def shards(self, wildcards: Wildcards) -> list[str]:
         """Those of a study, or all. A pack's receipt stands for the shards that it writes."""
         if not self._is_planner:
             return []  # a cluster job has no use for the graph above it
-        pairs = self.plan.pairs_of(self._edition(wildcards).study)
+        pairs = self.plan.pairs_of(self._outputs(wildcards).study)
         # Snakemake takes braces, as in the name of a colleague's folder, for a wildcard.
         files = [self._packed.get(p.shard, p.shard) for p in pairs if "{" not in p.shard]
         inputs = self._inputs(files)
         return list(dict.fromkeys(files)) if self._is_forced else inputs  # a forced pair outdates
 
     def indexes(self, wildcards: Wildcards) -> list[str]:
-        study = self._edition(wildcards).study
+        study = self._outputs(wildcards).study
         names = self.plan.testsets if study is None else self.plan.studies[study].testsets
         sets = [*(self.plan.testsets[name] for name in names), *self.plan.trainsets.values()]
         return self._inputs([each.index for each in sets])
@@ -162,6 +183,7 @@ class Flow:
         self._is_set_up = True
         workarounds.ignore_times(self._workflow, self._rules_folder)
         workarounds.keep_outputs(self._rules_folder)
+        workarounds.rank_last(self._workflow, "other_output")
         if self._is_planner:
             workarounds.force(self._workflow, steps.unfit_files(self.plan))
             plan = self.plan.model_copy(update={"is_forced": self._is_forced})
@@ -172,11 +194,11 @@ class Flow:
         settings = self._workflow.dag_settings
         return bool(settings.forceall or settings.forcerun or settings.forcetargets)
 
-    def _edition(self, wildcards: Wildcards) -> Edition:
+    def _outputs(self, wildcards: Wildcards) -> Outputs:
         slug = wildcards.get("study")
         if slug is not None and slug not in self.studies:
             sys.exit(f"error: the config has no study '{slug}'. {nearest(slug, self.studies)}")
-        return self.plan.edition("tables" if slug is None else f"studies/{slug}")
+        return self.plan.outputs_in(paths.RESULTS / "studies" / slug if slug else paths.RESULTS)
 
     def _pair(self, wildcards: Wildcards) -> Pair:
         shard = f"{paths.SHARDS}/{wildcards.pair}.parquet"

@@ -1,4 +1,4 @@
-"""Jobs that are still in SLURM's queue after their run has ended."""
+"""What SLURM's queue says of this project's jobs, also after their run has ended."""
 
 import subprocess
 import time
@@ -27,16 +27,27 @@ def queued_jobs() -> list[str]:
     if not origins:
         return []
     folders = {read_record(file) or str(Path.cwd()) for file in origins}
-    command = ["squeue", "--me", "--noheader", "--all", "--format=%i\t%Z\t%k"]
-    try:
-        listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    except (OSError, subprocess.CalledProcessError):
+    if (rows := _squeue("--format=%i\t%Z\t%k")) is None:
         raise EffrobError(
             "An earlier run submitted jobs to SLURM, and `squeue` cannot say whether they have "
             f"ended. Run this where it works or, if they have, delete {paths.RUNS}/."
-        ) from None
-    rows = (line.split("\t", 2) for line in listed.splitlines() if line.count("\t") >= 2)
-    return [job for job, folder, comment in rows if folder in folders and comment[:5] == "rule_"]
+        )
+    return [row[0] for row in rows if row[2:] and row[1] in folders and row[2][:5] == "rule_"]
+
+
+def job_states(name: str) -> dict[str, str] | None:
+    """By id, the state of each job of that name that SLURM remembers. None if it cannot say."""
+    rows = _squeue("--format=%i\t%T", "--states=all", f"--name={name}")
+    return None if rows is None else {row[0]: row[-1] for row in rows}
+
+
+def _squeue(*options: str) -> list[list[str]] | None:
+    command = ["squeue", "--me", "--noheader", "--all", *options]
+    try:
+        listed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=120)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return [line.split("\t") for line in listed.stdout.splitlines()]
 
 
 def drain(seconds: float) -> bool:

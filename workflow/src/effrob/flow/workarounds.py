@@ -1,12 +1,20 @@
 """What Snakemake 9 has no way to say. tests/workflow fails when one of these stops working."""
 
+import _thread
 import asyncio
-from collections.abc import Callable, Collection
+import os
+import signal
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 from snakemake.jobs import Job
 
+from effrob.flow import slurm
+
 LONGEST_POLL_SECONDS = 60
+_POLLS_UNTIL_LOST = 3
 
 
 def force(workflow: Any, files: Collection[str]) -> None:
@@ -46,6 +54,14 @@ def keep_outputs(rules_folder: str) -> None:
     Job.cleanup = delete_others
 
 
+def rank_last(workflow: Any, name: str) -> None:
+    """A `ruleorder` that prefers any other rule, such as the user's, to ours of this name."""
+    names = [rule.name for rule in workflow.rules]
+    for last in (each for each in names if name in each):  # a module's rules may get a prefix
+        for other in set(names) - {last}:
+            workflow.ruleorder(other, last)
+
+
 def join_hooks(workflow: Any, hooks: dict[str, Callable[[], None]]) -> None:
     """Run ours before the user's. Call it after parsing, while which a module's are ignored."""
     for name, ours in hooks.items():
@@ -71,6 +87,40 @@ def cap_polling(executor: Any) -> None:
         await asyncio.sleep(min(executor.next_seconds_between_status_checks, LONGEST_POLL_SECONDS))
 
     executor.sleep = sleep
+
+
+def retry_lost_jobs(executor: Any) -> None:
+    """The SLURM plugin waits for ever for a job that is preempted, or that `squeue` does not list.
+
+    A preempted job is submitted again as it was. A lost one has failed, and may be retried.
+    """
+    for variable in [name for name in os.environ if name.startswith("SQUEUE_")]:
+        del os.environ[variable]  # the user's defaults can filter jobs out
+    os.environ["SQUEUE_ALL"] = "1"  # or only root sees the jobs of a hidden partition
+    check, unlisted = executor.check_active_jobs, Counter[str]()
+
+    async def check_all(jobs: list[Any]) -> AsyncIterator[Any]:
+        states = slurm.job_states(executor.run_uuid) if jobs else None
+        preempted = [job for job in jobs if (states or {}).get(job.external_jobid) == "PREEMPTED"]
+        async for job in check([job for job in jobs if job not in preempted]):
+            key = job.external_jobid
+            unlisted[key] = 0 if states is None or key in states else unlisted[key] + 1
+            if unlisted[key] < _POLLS_UNTIL_LOST:
+                yield job
+            else:
+                executor.report_job_error(job, msg=f"SLURM no longer lists job {key}. ")
+        for job in preempted:
+            executor.logger.info(f"SLURM job {job.external_jobid} was preempted.")
+            executor.run_job(job.job)
+
+    executor.check_active_jobs = check_all
+
+
+def stop_on_sigterm(scheduler: Any) -> None:
+    """Snakemake's handler takes a lock, and so hangs if the thread that it interrupts holds it."""
+    stop = scheduler.exit_gracefully
+    with suppress(ValueError):  # outside the main thread, Snakemake has set no handler either
+        signal.signal(signal.SIGTERM, lambda *_: _thread.start_new_thread(stop, ()))
 
 
 def executor_of(workflow: Any) -> Any:

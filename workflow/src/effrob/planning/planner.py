@@ -14,7 +14,7 @@ from effrob.planning.display import plan_display
 from effrob.planning.earlier_wording import past_wrong_wording
 from effrob.planning.image_sets import ImageSets
 from effrob.planning.members import plan_studies
-from effrob.planning.output_manifest import plan_editions
+from effrob.planning.output_manifest import plan_outputs
 from effrob.planning.packs import Machine, with_packs
 from effrob.planning.pixel_caches import plan_pixel_caches
 from effrob.planning.recipes import with_recipes
@@ -35,11 +35,16 @@ OnDisk = dict[str, list[Path]]
 
 
 def make_plan(
-    config: Config, problems: Problems | None = None, machine: Machine | None = None
+    config: Config,
+    problems: Problems | None = None,
+    machine: Machine | None = None,
+    *,
+    whole: bool = False,
 ) -> Plan:
     """Plan a run, or refuse with `problems` and all that planning adds to them.
 
     With `machine`, packs and threads that the config leaves open are sized to it.
+    With `whole`, the plan also has the models, test sets and pairs that no study takes.
     """
     problems = problems or Problems()
     memo = FileMemo(paths.FILE_DIGESTS)
@@ -47,17 +52,22 @@ def make_plan(
     display = plan_display(config, models, studies, problems)
     problems.raise_any()  # before the slow part, which reads every image once
     names = needed_pairs(config, models, studies)
-    trainsets, testsets = index_sets(config, {testset for _, testset in names}, memo, problems)
+    tested = config.testsets if whole else {testset for _, testset in names}
+    trainsets, testsets = index_sets(config, tested, memo, problems)
     models = with_recipes(models, trainsets, config, memo, problems)
     check_pairs(names, models, testsets, studies, problems)
     problems.raise_any()
 
+    if whole:
+        every = _every_pair(config, models)
+        names = [(m, t) for m, t in every if not pair_problems(models[m], testsets[t])]
+    else:
+        models = {name: models[name] for name, _ in names}
     on_disk = shards_on_disk()
     fingerprints = {
         (model, testset): _fingerprint(models[model], testset, testsets[testset], config, on_disk)
         for model, testset in names
     }
-    models = {name: models[name] for name, _ in names}
     pairs, contents, damaged = _with_shards(fingerprints, on_disk)
     untrained = find_untrained(models, {pair.model for pair in pairs if not pair.done})
     pairs, superseded = without_shards(pairs, untrained.to_train)
@@ -84,7 +94,7 @@ def make_plan(
     )
     machine = None if "pack" in config.written("inference") else machine
     plan = with_packs(plan, machine, untrained.to_list)
-    return plan.model_copy(update={"editions": plan_editions(plan, contents)})
+    return plan.model_copy(update={"outputs": plan_outputs(plan, contents)})
 
 
 def resolve_entries(
@@ -110,8 +120,12 @@ def needed_pairs(
     config: Config, models: Mapping[str, Model], studies: Mapping[str, PlannedStudy]
 ) -> list[tuple[str, str]]:
     wanted = {(m, t) for study in studies.values() for m in study.models for t in study.testsets}
-    every = [(m, t) for m in models for t in config.testsets if imported.can_answer(models[m], t)]
+    every = _every_pair(config, models)
     return [pair for pair in every if pair in wanted] if config.written("studies") else every
+
+
+def _every_pair(config: Config, models: Mapping[str, Model]) -> list[tuple[str, str]]:
+    return [(m, t) for m in models for t in config.testsets if imported.can_answer(models[m], t)]
 
 
 def index_sets(

@@ -1,33 +1,62 @@
 """Files under results/ that the config no longer uses."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from pydantic_core import to_jsonable_python
+
 from effrob.planning.output_manifest import removed_studies
+from effrob.planning.planner import make_plan
 from effrob.planning.steps import is_probe, reader
 from effrob.spec import paths
+from effrob.spec.config import Config
+from effrob.spec.errors import Problems
 from effrob.spec.files import PARTIAL_SUFFIX
 from effrob.spec.plan import Plan, precision_of
 from effrob.store.features import features_path
 from effrob.store.inventory import is_own, shards_on_disk
-from effrob.store.receipts import written_into
+from effrob.store.manifest import read_manifest
 from effrob.store.trained import folders_on_disk
 
 
-def unused_files(plan: Plan) -> list[Path]:
-    """Shards of other settings, and models trained with them, damaged shards, removed studies, and
-    what killed runs left."""
+def unused_files(config: Config, problems: Problems | None = None) -> list[Path]:
+    """Shards, trained models and studies that the config no longer has, and what killed runs left.
+
+    Whatever the config names stays, also if no study takes it.
+    """
+    plan = make_plan(config, problems, whole=True)
     used = {pair.fingerprint for pair in plan.pairs}
     shards = [file for key, files in shards_on_disk().items() if key not in used for file in files]
     # A link may lead to a colleague's shards, which are not ours to delete.
     shards = [file for file in shards if is_own(file)]
-    leftovers = [
-        *paths.DAMAGED.rglob("*"),
-        *_of_other_trainings(plan),
-        *paths.RUNS.rglob("*"),
-        *paths.RESULTS.rglob(f".*{PARTIAL_SUFFIX}"),
-    ]
-    return sorted({*shards, *filter(Path.is_file, [*leftovers, *_of_removed_studies(plan)])})
+    unused = [*shards, *_of_other_trainings(plan), *_of_removed_studies(plan)]
+    # One named file keeps its whole folder, such as results/trained/NAME.
+    named = _named_paths(plan)
+    unused = [file for file in unused if Path(*file.parts[:3]).resolve() not in named]
+    partial = paths.RESULTS.rglob(f".*{PARTIAL_SUFFIX}")
+    leftovers = [*paths.DAMAGED.rglob("*"), *paths.RUNS.rglob("*"), *partial]
+    return sorted(filter(Path.is_file, {*unused, *leftovers}))
+
+
+def _named_paths(plan: Plan) -> set[Path]:
+    """Each word of the config, and each file of a model, as a path. Their parents too."""
+    sets = [each.spec for each in (*plan.trainsets.values(), *plan.testsets.values())]
+    models = [(model.spec, model.files, model.training) for model in plan.models.values()]
+    words = set(_words(to_jsonable_python([sets, models, plan.studies])))
+    named = set()
+    for word in words:
+        with suppress(OSError, RuntimeError, ValueError):  # most words are no path
+            named.add(Path(word).expanduser().resolve())
+    return {path for file in named for path in (file, *file.parents)}
+
+
+def _words(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _words(part)
 
 
 def _of_other_trainings(plan: Plan) -> Iterator[Path]:
@@ -45,13 +74,10 @@ def _of_other_trainings(plan: Plan) -> Iterator[Path]:
 
 
 def _of_removed_studies(plan: Plan) -> Iterator[Path]:
-    """What effrob wrote there, but for a saved fit or a table that another study reads."""
-    read = {file.resolve() for study in plan.studies.values() for file in study.spec.input_files()}
+    """Only what effrob wrote there."""
     for folder in removed_studies(plan):
-        if not any(file.is_relative_to(folder.resolve()) for file in read):
-            record = paths.EDITIONS / folder.relative_to(paths.RESULTS)
-            yield from (folder / name for name in written_into(folder, record / "receipt.json"))
-            yield from (folder / paths.OUTDATED_NOTICE, *record.rglob("*"))
+        names = (*read_manifest(folder).files, paths.MANIFEST, paths.OUTDATED_NOTICE)
+        yield from (folder / name for name in names)
 
 
 def delete(files: list[Path]) -> None:

@@ -1,10 +1,10 @@
 """A run's last words: the answer, or what stands in its way."""
 
-from effrob.planning.output_manifest import is_published, removed_studies
+from effrob.planning.output_manifest import removed_studies
 from effrob.planning.status import failures
 from effrob.spec import paths
-from effrob.spec.plan import Edition, Plan
-from effrob.store.receipts import read_receipt
+from effrob.spec.plan import Outputs, Plan
+from effrob.store.manifest import read_manifest
 
 MOST_FAILURES_SHOWN = 20
 MOST_WARNINGS_SHOWN = 3
@@ -13,7 +13,7 @@ MOST_WARNINGS_SHOWN = 3
 def closing_words(plan: Plan, *, succeeded: bool) -> str:
     if not succeeded:
         return _what_failed(plan)
-    tables, *studies = plan.editions
+    tables, *studies = plan.outputs
     lines = []
     if _is_up_to_date(plan, tables):
         warnings = (paths.RESULTS / "warnings.txt").read_text("utf-8").splitlines()
@@ -34,11 +34,10 @@ def closing_words(plan: Plan, *, succeeded: bool) -> str:
     return "\n".join(lines)
 
 
-def _is_up_to_date(plan: Plan, edition: Edition) -> bool:
-    """A run for other targets can leave an edition as planning found it."""
-    receipt = read_receipt(edition)
-    is_new = receipt is not None and receipt.run == plan.run
-    return is_published(edition) and (edition.is_current or is_new)
+def _is_up_to_date(plan: Plan, outputs: Outputs) -> bool:
+    """A run for other targets can leave outputs as planning found them."""
+    is_marked = (outputs.folder / paths.OUTDATED_NOTICE).exists()
+    return not is_marked and (outputs.is_current or read_manifest(outputs.folder).run == plan.run)
 
 
 def _what_failed(plan: Plan) -> str:

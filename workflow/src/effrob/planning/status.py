@@ -1,5 +1,7 @@
 """What is done, what is missing, and why the rest failed."""
 
+import errno
+import tempfile
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
@@ -42,11 +44,22 @@ def failures(plan: Plan, active: Container[str | None]) -> Iterator[Failure]:
         if not _is_done(plan, pair) and (status := _status_of(plan, pair)):
             held_back[status].append(f"{pair.model} on {pair.testset}")
     for study in (None, *plan.studies):
-        if status := last_status(steps.task_key(*steps.edition_step(study))):
+        if status := last_status(steps.task_key(*steps.outputs_step(study))):
             held_back[status].append("the accuracy table" if study is None else f"study {study}")
     for status, names in held_back.items():
         if not _is_running(status, active):
-            yield Failure(some(names, 3), status.reason or KILLED, status.log, status.run)
+            yield Failure(some(names, 3), status.reason or _why_stopped(), status.log, status.run)
+
+
+def _why_stopped() -> str:
+    """For a task that left no reason, which on a full disk it cannot."""
+    try:
+        with tempfile.TemporaryFile(dir=paths.RESULTS) as file:
+            file.write(bytes(100_000))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return f"the disk that holds {paths.RESULTS}/ is full, or its quota is. Free some space"
+    return KILLED
 
 
 def _is_done(plan: Plan, pair: Pair) -> bool:

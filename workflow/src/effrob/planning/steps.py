@@ -96,7 +96,7 @@ def unfit_files(plan: Plan) -> set[str]:
         *plan.superseded,
         *map(paths.download_record, plan.to_fetch),
         *(plan.testsets[name].index for name in plan.to_label),
-        *(edition.input_list for edition in plan.editions if not edition.is_current),
+        *(each.folder / paths.MANIFEST for each in plan.outputs if not each.is_current),
     ]
     return set(map(str, files))
 
@@ -122,6 +122,6 @@ def task_key(step: str, key: str) -> str:
     return f"{step}-{key}"
 
 
-def edition_step(study: str | None) -> tuple[str, str]:
+def outputs_step(study: str | None) -> tuple[str, str]:
     """The step and key of the job that writes a study, or else the tables."""
     return ("tables", "accuracy") if study is None else ("study", paths.slug(study))

@@ -23,7 +23,6 @@ SCORES = CACHE / "scores"
 FEATURES = CACHE / "features"
 IMAGE_FILES = CACHE / "images"
 FILE_DIGESTS = CACHE / "file-digests.json"
-OUTPUT_DIGESTS = CACHE / "output-digests.json"
 TRAINED_DIGESTS = CACHE / "trained-digests.json"
 SOUND_SHARDS = CACHE / "sound-shards.json"
 
@@ -34,9 +33,9 @@ RUNS = STATE / "runs"
 TASKS = STATE / "attempts"
 FINISHED = STATE / "finished"
 """Where a killed run of an earlier release may have left shards."""
-EDITIONS = STATE / "editions"
 
 RUN_LOG = LOGS / "run.log"
+MANIFEST = ".manifest"
 OUTDATED_NOTICE = "OUTDATED.txt"
 
 _MAX_SLUG = 48

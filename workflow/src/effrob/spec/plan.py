@@ -41,30 +41,18 @@ class PlannedStudy(Frozen):
         return [*self.spec.id, *self.spec.ood] if self.models else []
 
 
-class Edition(Frozen):
-    """What one `tables` or `study` job writes, from one list of inputs."""
+class Outputs(Frozen):
+    """What one `study` job writes, or else the `tables` job."""
 
     study: str | None
-    digest: str
-    """Of that list."""
+    inputs: str
+    """A digest of all that shows in them."""
     is_current: bool = False
-    """Whether the outputs on disk are whole, and were made from that list."""
-
-    @property
-    def key(self) -> str:
-        return "tables" if self.study is None else f"studies/{paths.slug(self.study)}"
+    """Whether the files on disk are whole, and were made from those inputs."""
 
     @property
     def folder(self) -> Path:
         return paths.RESULTS if self.study is None else paths.study_folder(self.study)
-
-    @property
-    def input_list(self) -> Path:
-        return paths.EDITIONS / self.key / self.digest / "inputs.json"
-
-    @property
-    def receipt(self) -> Path:
-        return paths.EDITIONS / self.key / "receipt.json"
 
 
 class Plan(Frozen):
@@ -78,7 +66,7 @@ class Plan(Frozen):
     models: dict[str, Model]
     studies: dict[str, PlannedStudy]
     pairs: tuple[Pair, ...]
-    editions: tuple[Edition, ...] = ()
+    outputs: tuple[Outputs, ...] = ()
     """Of the tables, then of each study."""
     damaged: tuple[Path, ...] = ()
     """Shards that cannot be read."""
@@ -130,8 +118,8 @@ class Plan(Frozen):
         jobs = {recipe(name): job for job, pack in enumerate(self.train_packs) for name in pack}
         return {name: jobs[recipe(name)] for name in self.to_train}
 
-    def edition(self, key: str) -> Edition:
-        return next(edition for edition in self.editions if edition.key == key)
+    def outputs_in(self, folder: Path) -> Outputs:
+        return next(outputs for outputs in self.outputs if outputs.folder == folder)
 
     def pairs_of(self, study: str | None) -> list[Pair]:
         """A study's pairs, or all of them."""
