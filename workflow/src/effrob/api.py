@@ -1,4 +1,4 @@
-"""effrob for notebooks: a study's statistics from a table of accuracies. Needs no torch.
+"""effrob for notebooks: statistics from a table of accuracies. Only `evaluate` needs torch.
 
 >>> result = fit(frame, id=["imagenet", "laion"], ood="sketch", baseline=["imagenet", "laion"])
 >>> result.contrasts
@@ -9,6 +9,7 @@
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import chdir
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -24,8 +25,14 @@ from effrob.analysis.saved import read_fit, write_fit
 from effrob.analysis.study import analyse_study
 from effrob.report import answer
 from effrob.spec import paths
+from effrob.spec.classes import ClassesSetting
+from effrob.spec.config import load_config
 from effrob.spec.display import DisplaySpec
 from effrob.spec.errors import EffrobError, nearest
+from effrob.spec.files import require
+from effrob.spec.groups import UNGROUPED
+from effrob.spec.models import CropMode, Interpolation, ModelSpec
+from effrob.spec.resources import Precision
 from effrob.spec.studies import DEFAULT_MARGIN, Metric, ScaleName, StudySpec, Unit
 from effrob.spec.validation import complaints
 from effrob.store.manifest import Manifest, replace_outputs
@@ -33,7 +40,16 @@ from effrob.store.manifest import Manifest, replace_outputs
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["EffrobError", "StudyResult", "fit", "open_study", "predictions", "save_fit", "write"]
+__all__ = [
+    "EffrobError",
+    "StudyResult",
+    "evaluate",
+    "fit",
+    "open_study",
+    "predictions",
+    "save_fit",
+    "write",
+]
 
 File = str | os.PathLike[str]
 Names = str | Sequence[str]
@@ -132,6 +148,57 @@ def fit(
     models = [*result.robustness["model"].unique(), *(model for _, model, _ in result.left_out)]
     looks.check(models, list(result.robustness["group"].unique()), [*spec.id, *spec.ood])
     return StudyResult._of(replace(result, display=looks))
+
+
+def evaluate(
+    model: object,
+    testsets: Names = (),
+    *,
+    classes: ClassesSetting,
+    image_size: int | tuple[int, int],
+    mean: float | Sequence[float],
+    std: float | Sequence[float],
+    crop_pct: float = 0.875,
+    crop_mode: CropMode = "center",
+    interpolation: Interpolation = "bicubic",
+    in_chans: int = 3,
+    precision: Precision | None = None,
+    batch_size: int | None = None,
+    saved: File | None = None,
+    name: str = "model",
+    group: str = UNGROUPED,
+    project: File = ".",
+    config: File = paths.CONFIG,
+) -> pd.DataFrame:
+    """Score a torch module on a project's test sets (by default all), in this process.
+
+    The module takes normalised images and returns a score for each of `classes`. It runs on the
+    device that it is on, and is left as it was found. The keywords up to `batch_size` mean what
+    they do for a factory in the config.
+
+    With `saved`, the path of a fit.json, each of its comparisons is scored on that comparison's
+    classes and in its metric, ready for `fit(frame, saved=saved)`.
+
+    `project` is the working directory during the call, so `config` and a file of `classes` are
+    found from there.
+    """
+    from effrob.jobs.in_process import accuracy_rows  # imports torch
+
+    settings = {"classes": classes, "image_size": image_size, "mean": mean, "std": std}
+    settings |= {"crop_pct": crop_pct, "crop_mode": crop_mode, "interpolation": interpolation}
+    running = {"precision": precision, "batch_size": batch_size, "args": {"in_chans": in_chans}}
+    try:
+        spec = ModelSpec.model_validate(settings | running | {"group": group})
+    except ValidationError as error:
+        raise EffrobError("\n".join(complaints(error, ModelSpec, ""))) from None
+    if missing := [key for key, value in settings.items() if value is None]:
+        raise EffrobError(f"A module's inputs and outputs are unknown. Set `{missing[0]}`.")
+    stored = None if saved is None else read_fit(Path(saved))
+    names = [testsets] if isinstance(testsets, str) else list(testsets)
+    require(folder := Path(project).expanduser())
+    with chdir(folder):
+        rows = list(accuracy_rows(model, spec, load_config(Path(config)), names, stored))
+    return pd.DataFrame([{"model": name, "group": spec.group} | row for row in rows])
 
 
 def open_study(name: File, results: File = paths.RESULTS) -> StudyResult:

@@ -60,15 +60,19 @@ def describe(device: torch.device) -> str:
 def configure(device: torch.device, threads: int) -> None:
     """Set this process's threads and allocator, and make fp32 mean fp32."""
     torch.set_num_threads(threads)
-    # By default cuDNN rounds fp32 convolutions to TF32, which has 10 bits of mantissa.
-    torch.backends.cudnn.allow_tf32 = False
-    torch.set_float32_matmul_precision("highest")
+    use_true_fp32()
     if device.type == "cpu" and platform.libc_ver()[0] == "glibc":
         # Keep freed activations for the next batch, or the kernel zeroes their pages each time.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, 1 << 30)
         mallopt(_M_MMAP_THRESHOLD, 1 << 30)
         mallopt(_M_ARENA_MAX, 1)
+
+
+def use_true_fp32() -> None:
+    """By default cuDNN rounds fp32 convolutions to TF32, which has 10 bits of mantissa."""
+    torch.backends.cudnn.allow_tf32 = False
+    torch.set_float32_matmul_precision("highest")
 
 
 def default_batch_size(device: torch.device, geometry: Geometry) -> int:

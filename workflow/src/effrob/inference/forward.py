@@ -88,7 +88,7 @@ class Forward:
         with self._no_gradients(), needing_memory("on a single image"):
             outputs = torch.cat(list(self._in_parts(pixels, finish)))
             if self.device.type != "cuda":
-                return Pending(outputs, None)
+                return Pending(outputs.cpu(), None)
             outputs = outputs.to("cpu", non_blocking=True)
             return Pending(outputs, torch.cuda.current_stream(self.device).record_event())
 

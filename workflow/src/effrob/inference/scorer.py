@@ -7,10 +7,11 @@ from effrob.spec.errors import EffrobError
 
 
 class Scorer:
-    def __init__(self, head: Head, device: torch.device) -> None:
+    def __init__(self, head: Head, device: torch.device, width: int | None = None) -> None:
+        """`width` is the exact number of outputs, for a network that has not been checked."""
         self._text = None if head.text_features is None else head.text_features.to(device)
         self._n_outputs = 1 + max(max(outputs, default=-1) for outputs in head.outputs_of_class)
-        self._width = None if self._text is None else len(self._text)
+        self._width = width if self._text is None else len(self._text)
 
     def __call__(self, outputs: object, n_images: int) -> torch.Tensor:
         values = self._checked(outputs, n_images).float()

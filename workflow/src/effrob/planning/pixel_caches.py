@@ -90,6 +90,13 @@ def uncached_warning(
     )
 
 
+def can_add(testset: TestSet, geometry: Geometry, config: Config) -> bool:
+    """Whether the cache lacks these images, and has room for them beside all that it holds."""
+    sizes = _sizes_on_disk()
+    fits = sum(sizes.values()) + cache_bytes(sum(testset.counts), geometry) <= _room(config, sizes)
+    return fits and cache_path(paths.PIXELS, testset, geometry) not in sizes
+
+
 def _wanted(
     pairs: Iterable[tuple[str, str]],
     models: Mapping[str, Model],
