@@ -23,7 +23,7 @@ def plan_of(testsets, trained_on=None):
     return SimpleNamespace(trainsets={}, testsets=testsets, models=models)
 
 
-def warnings(folder, by_pair, labels):
+def warnings(folder, by_pair, labels, trained_on=None):
     """Through real shards, which record nothing of their scores but the rankings."""
     scores = {}
     for (model, testset), values in by_pair.items():
@@ -31,7 +31,7 @@ def warnings(folder, by_pair, labels):
         pair = Pair(model, testset, FINGERPRINT, str(shard), True)
         (scores[model, testset],) = score_pairs([pair], [], folder / "cache")
     testset = made_up_testset({f"c{i}": n for i, n in enumerate(np.bincount(labels))})
-    return cautions(plan_of({"home": testset, "away": testset}), scores)
+    return cautions(plan_of({"home": testset, "away": testset}, trained_on), scores)
 
 
 @pytest.mark.parametrize("row", [[0, 0, 0], [1, 3, 2], [9, 0, 0]])
@@ -47,6 +47,15 @@ def test_one_image_that_differs_in_a_later_part_is_not_broken(tmp_path, monkeypa
     values = [[3, 2, 1]] * (N - 1) + [[3, 1, 2]]
     (warning,) = warnings(tmp_path, {("weak", "home"): values}, np.arange(N) % 3)
     assert "no better than chance among 3 classes: weak." in warning
+
+
+def test_a_trained_model_must_beat_the_largest_class_on_its_own_holdout(tmp_path):
+    labels = np.array([0] * (N - 20) + [1, 2] * 10)
+    right, mostly_first = np.eye(3)[labels], np.eye(3)[np.r_[[0] * (N - 2), 1, 2]]
+    pairs = {("idle", "home"): mostly_first, ("idle", "away"): right}
+    pairs |= {("sound", "home"): right, ("sound", "away"): mostly_first}
+    (warning,) = warnings(tmp_path, pairs, labels, {"idle": "home", "sound": "home"})
+    assert "always answering the largest class: idle. " in warning
 
 
 def test_chance_on_a_foreign_set_alone_is_not_suspected(tmp_path):

@@ -147,3 +147,58 @@ def test_a_checkpoint_fills_a_factorys_network(project):
 def test_bad_factories_are_refused(project, change, words):
     with pytest.raises(EffrobError, match=words):
         project.load(ENTRY | change)
+
+
+MIXER = """
+import numpy as np
+import torch
+
+AT_IMPORT = {}
+
+class Net(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(3, 3)
+        self.mix = {}
+    def forward(self, images):
+        return super().forward(images.mean((2, 3)) @ self.mix) + {}
+
+"""
+
+
+def mixer(project, at_import="0", mix="torch.eye(3)", noise="0"):
+    Path("mixer.py").write_text(MIXER.format(at_import, mix, noise))
+    torch.save({"weight": torch.eye(3), "bias": torch.zeros(3)}, "own.pt")
+    return project.load(ENTRY | {"factory": "mixer:Net", "checkpoint": "own.pt"}).network
+
+
+@pytest.mark.parametrize(
+    ("at_import", "mix"),
+    [
+        ("0", "torch.rand(3, 3)"),
+        ("0", "torch.tensor(np.random.rand(3, 3)).float()"),
+        ("torch.rand(3, 3)", "AT_IMPORT"),
+    ],
+)
+def test_a_random_tensor_that_the_checkpoint_lacks_is_refused(project, at_import, mix):
+    with pytest.raises(EffrobError, match="random and is not saved"):
+        mixer(project, at_import, mix)
+
+
+def test_random_scores_do_not_depend_on_what_ran_before(project):
+    network, images = mixer(project, noise="torch.randn(3)"), torch.rand(2, 3, 8, 8)
+    first = network(images)
+    torch.rand(5)
+    assert torch.equal(network(images), first)
+    assert not torch.equal(network(images.flip(3)), first)
+
+
+def test_a_network_that_the_function_keeps_is_not_shared_between_checkpoints(project, monkeypatch):
+    monkeypatch.setattr(torch, "kept", torch.nn.Conv2d(3, 3, 8, bias=False), raising=False)
+    Path("keeper.py").write_text(
+        "import torch\ndef build(): return torch.nn.Sequential(torch.kept, torch.nn.Flatten())"
+    )
+    networks = []
+    for value in (1.0, 2.0):
+        torch.save({"0.weight": torch.full((3, 3, 8, 8), value)}, "own.pt")
+        networks.append(project.load(ENTRY | {"factory": "keeper:build", "checkpoint": "own.pt"}))
+    assert [one.network[0].weight.mean() for one in networks] == [1, 2]

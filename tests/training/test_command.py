@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -116,3 +117,90 @@ def test_open_clips_trainer_as_the_manual_calls_it(zoo):
     expected = 100 * (scores.argmax(1).numpy() == labels[tested]).mean()
     assert accuracy(plan, model.name, "colours") == pytest.approx(expected)
     assert expected > 60
+
+
+def shell(zoo, script, *more, **train):
+    """A trainer that runs `script`, with {list} as $0 and {output} as $1, and copies weights."""
+    zoo.add_model("given", seed=0)
+    words = ["sh", "-c", f"{script}\ncp weights0.safetensors $1", "{list}", "{output}", *more]
+    zoo.config["models"] = {"m": LINEAR | {"train": {"sets": ["a"], "command": words, **train}}}
+
+
+def logs():
+    return "".join(log.read_text() for log in Path("results/logs/train").iterdir())
+
+
+def test_a_commands_own_log_is_no_input(zoo):
+    shell(zoo, "echo $4 >> $3", "--log", "train.log", "{batch_size}", seeds=2, batch_size=500)
+    assert not run_jobs(zoo)[1]
+    assert not planned(zoo).to_train
+    assert Path("train.log").read_text() == "120\n120\n"  # no more than its images
+
+    shutil.rmtree("results")  # so nothing tells that the command created it
+    run_jobs(zoo)
+    assert 'add "!train.log" to `inputs`' in logs()
+    zoo.config["models"]["m"]["train"]["inputs"] = ["!train.log"]
+    assert not run_jobs(zoo)[1]
+    assert not planned(zoo).to_train
+
+
+@pytest.mark.parametrize("changed", ["$0", "$2/0-ant/$(ls $2/0-ant | head -1)", "src/new.txt"])
+def test_weights_are_not_used_if_an_input_changed_during_the_training(zoo, changed):
+    Path("src").mkdir()
+    Path("src/old.txt").touch()
+    shell(zoo, f"echo >> {changed}", "{images}", inputs=["src"])
+    plan, errors = run_jobs(zoo)
+    assert "1 of 1 models failed" in errors[0]
+    assert "changed during the training" in logs()
+    (model,) = plan.models.values()
+    assert not model.training.folder.exists()
+    assert list(Path("results/damaged").rglob("weights0.safetensors"))
+
+
+def test_a_trainer_gets_only_files_that_timm_reads_and_text_as_it_is(zoo):
+    from PIL import Image
+    from timm.data.readers.reader_image_folder import find_images_and_targets
+
+    pixels = np.random.default_rng(0).integers(0, 256, (4, 4), dtype=np.uint8)
+    for name in ("-1/a.webp", "-1/b.bmp", "-1/c.PNG", "+1/d.tif", "+1/e.jpg", "+1/f.png"):
+        Path("own", name).parent.mkdir(parents=True, exist_ok=True)
+        stored = pixels.astype(np.uint16) * 257 if name.endswith(".png") else pixels
+        Image.fromarray(stored).save(Path("own", name), lossless=True)
+    zoo.config["trainsets"] = {"a": {"path": "own", "classes": "folders"}}
+    zoo.config["testsets"] = {"t": {"path": "own", "classes": "folders"}}
+    shell(zoo, "cp -rL $2 handed", "{images}", caption="@me: {}")
+    (model,) = run_jobs(zoo)[0].models.values()
+    found = [file for file, _ in find_images_and_targets("handed")[0]]
+    exact = [np.array_equal(Image.open(file).convert("L"), pixels) for file in found]
+    assert (len(found), sum(exact)) == (6, 5)  # all but the JPEG
+    assert {(row["label"], row["caption"][0]) for row in listed(model)} == {
+        ("-1", "@"),
+        ("+1", "@"),
+    }
+
+    shutil.rmtree("results")
+    shell(zoo, "echo >> own/+1/e.jpg")
+    run_jobs(zoo)
+    assert "e.jpg changed during the training" in logs()
+
+
+def test_a_deleted_epoch_is_trained_again_for_all_entries_that_share_the_run(zoo):
+    shell(zoo, "cp weights0.safetensors $1/early.safetensors")
+    entry = zoo.config["models"]["m"]
+    zoo.config["models"] = {
+        name: entry | {"train": entry["train"] | {"checkpoint": f"{name}*"}}
+        for name in ("early", "weights")
+    }
+    assert not run_jobs(zoo)[1]
+    next(Path("results/trained").rglob("early.safetensors")).unlink()
+    zoo.add_testset("new", seed=9, noise=3)
+    assert not run_jobs(zoo)[1]
+    assert all(pair.done for pair in planned(zoo).pairs)
+
+
+def test_a_full_disk_is_named_though_the_command_succeeds(zoo, monkeypatch):
+    shell(zoo, "")
+    usage = shutil.disk_usage(".")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0))
+    run_jobs(zoo)
+    assert "is full" in logs()

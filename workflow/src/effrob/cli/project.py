@@ -69,6 +69,7 @@ def _submit_device_check(configfile: Path) -> None:
 
 def _check_project(configfile: Path, quick: bool) -> None:
     from effrob.planning.check import check_config, check_images, check_predictions, check_weights
+    from effrob.planning.tracked_files import describe_tracked_files
     from effrob.spec.config import load_config
 
     problems = Problems()
@@ -88,6 +89,8 @@ def _check_project(configfile: Path, quick: bool) -> None:
             print(f"  {note}")
     groups = Counter(model.group for model in checked.models.values())
     print(f"{len(checked.models):,} models: {', '.join(f'{n} {g}' for g, n in groups.items())}")
+    for line in describe_tracked_files(checked.models.values()):
+        print(line)
     for warning in checked.warnings:
         print(f"warning: {warning}")
     for name, design in checked.designs.items():

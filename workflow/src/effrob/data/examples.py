@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from effrob.data.decode import content_digest, decode, open_header
 from effrob.data.formats.listing import Payload, Place
-from effrob.data.formats.walk import is_image
 from effrob.data.images import locate, open_contents
 from effrob.data.transforms import apply_transforms
 from effrob.spec.files import atomic, digest
@@ -15,7 +14,9 @@ from effrob.spec.images import Transform
 from effrob.spec.testsets import TestSet
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
-_SUFFIXES = {"JPEG": "jpg", "MPO": "jpg", "JPEG2000": "jp2"}
+_SUFFIXES = {"JPEG": "jpg", "MPO": "jpg", "PNG": "png"}
+_BIT_DEPTH = 24
+"""Its place in a PNG file."""
 
 
 class Example(NamedTuple):
@@ -37,15 +38,15 @@ def read_examples(trainset: TestSet) -> list[Example]:
 
 
 def image_files(trainset: TestSet, rows: Sequence[int], folder: Path) -> list[Path]:
-    """A file for each row, for trainers that read only files.
+    """A JPEG or 8-bit PNG file for each row. timm, for one, passes over other files in silence.
 
-    An image that has no file of its own, or is transformed, is written once under `folder`.
+    An image that is transformed, or has no such file of its own, is written once under `folder`.
     """
     index, places = locate(trainset)
     transforms = trainset.images.transforms
     version = digest(transforms)[:8] if transforms else "0"
     files = {
-        row: Path(places[row].file) for row in rows if not transforms and _is_file(places[row])
+        row: Path(places[row].file) for row in rows if not transforms and _is_usable(places[row])
     }
     for row, load in open_contents(index, places, sorted(set(rows) - files.keys())):
         content, suffix = _encoded(load(), places[row], transforms)
@@ -57,14 +58,23 @@ def image_files(trainset: TestSet, rows: Sequence[int], folder: Path) -> list[Pa
     return [files[row] for row in rows]
 
 
-def _is_file(place: Place) -> bool:
-    return place.kind == "file" and is_image(place.file)
+def _is_usable(place: Place) -> bool:
+    suffix = Path(place.file).suffix.lower() if place.kind == "file" else ""
+    if suffix == ".png":
+        with Path(place.file).open("rb") as file:
+            return not _has_16_bits(file.read(_BIT_DEPTH + 1))
+    return suffix in (".jpg", ".jpeg")
+
+
+def _has_16_bits(content: bytes) -> bool:
+    """A trainer's `convert("RGB")` would turn most of such an image white."""
+    return content.startswith(b"\x89PNG") and content[_BIT_DEPTH : _BIT_DEPTH + 1] == b"\x10"
 
 
 def _encoded(payload: Payload, place: Place, transforms: Sequence[Transform]) -> tuple[bytes, str]:
-    if isinstance(payload, bytes) and not transforms:
-        kind = open_header(payload, place, 0).format or ""
-        return payload, _SUFFIXES.get(kind, kind.lower())
+    is_as_stored = isinstance(payload, bytes) and not transforms and not _has_16_bits(payload)
+    if is_as_stored and (suffix := _SUFFIXES.get(open_header(payload, place, 0).format or "")):
+        return bytes(payload), suffix
     image = apply_transforms(transforms, decode(payload, place, 0), content_digest(payload))
     (image if image.mode in _PNG_MODES else image.convert("RGB")).save(png := io.BytesIO(), "PNG")
     return png.getvalue(), "png"

@@ -7,6 +7,7 @@ from scipy import special
 
 from effrob.jobs.scores import Score
 from effrob.models.wording import folder_like_words
+from effrob.spec import paths
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.plan import Plan
 from effrob.spec.testsets import TestSet
@@ -49,11 +50,18 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
         by_testset[name][model] = score
     skilled = {name: _skilled(plan.testsets[name], scored) for name, scored in by_testset.items()}
     working = set().union(*skilled.values())
+    unlearned = _unlearned(plan, scores)
     faults, limits = list(_reused_files(scores)), []
+    if unlearned:
+        faults.append(
+            f"Trained, but no better than chance, or than always answering the largest class: "
+            f"{some(unlearned, 20)}. Such models distort the baseline. Check in "
+            f"{paths.LOGS / 'train'} that the trainer found its images and took enough steps."
+        )
     for name, scored in by_testset.items():
         testset = plan.testsets[name]
         found = (
-            *_without_skill(testset, scored, skilled[name], working),
+            *_without_skill(testset, scored, skilled[name], working, unlearned),
             *_swapped(testset, scored, _erring_alone(plan, scored)),
             *_tied(scored),
             *_badly_worded(plan, testset, scored),
@@ -64,6 +72,27 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
         said = plan.testsets[name].notes if name in by_testset else ()
         limits += [f"{name} (training): {note}" for note in trainset.notes if note not in said]
     return faults + limits
+
+
+def _unlearned(plan: Plan, scores: Scores) -> list[str]:
+    """Trained models at chance on their own sets' holdouts, or, lacking those, on every set."""
+    beats_chance: dict[str, dict[str, bool]] = defaultdict(dict)
+    for (model, name), score in scores.items():
+        if plan.models[model].training:
+            counts = plan.testsets[name].counts
+            has_several = sum(map(bool, counts)) > 1
+            chance = (
+                max(counts) / sum(counts) if has_several else 1 / len(plan.testsets[name].classes)
+            )
+            by_luck = special.bdtrc(score.correct - 1, score.n, chance)
+            beats_chance[model][name] = bool(by_luck <= CHANCE_LEVEL)
+    unlearned = []
+    for model, by_set in beats_chance.items():
+        training = plan.models[model].training
+        assert training
+        if not any(by_set[name] for name in by_set.keys() & training.portions or by_set):
+            unlearned.append(model)
+    return unlearned
 
 
 def _reused_files(scores: Scores) -> Iterator[str]:
@@ -153,7 +182,11 @@ def _is_constant(score: Score) -> bool:
 
 
 def _without_skill(
-    testset: TestSet, scored: Mapping[str, Score], skilled: set[str], working: set[str]
+    testset: TestSet,
+    scored: Mapping[str, Score],
+    skilled: set[str],
+    working: set[str],
+    reported: list[str],
 ) -> Iterator[str]:
     """A model that works on another set may just find this one foreign."""
     broken = [
@@ -168,7 +201,8 @@ def _without_skill(
             "images reach the model."
         )
     chance = f"better than chance among {len(testset.classes):,} classes"
-    if guessing := [model for model in scored if model not in working and model not in broken]:
+    excused = {*working, *broken, *reported}
+    if guessing := [model for model in scored if model not in excused]:
         yield (
             f"no {chance}: {some(guessing, 20)}. "
             "Check the class order, the weights and the preprocessing."

@@ -1,12 +1,13 @@
 """The training job: one model or several, among which a failure loses only its own."""
 
-import shutil
 import sys
+from collections import defaultdict
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from effrob.jobs.isolation import Task, work_through
+from effrob.models.library import process_key
 from effrob.planning import steps
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import write_record
@@ -16,6 +17,7 @@ from effrob.spec.training import Training
 from effrob.store import trained
 from effrob.store.task_status import Tracker
 from effrob.training.command import run_command
+from effrob.training.input_checks import unchanged_inputs
 from effrob.training.lists import Drawn, Sampler, write_list
 
 if TYPE_CHECKING:
@@ -28,7 +30,9 @@ def train_pack(plan: Plan, number: int, threads: int, gpu: bool) -> None:
     It fails if all did, or if a retry with more memory may help.
     """
     names, job = plan.train_packs[number], _Job(plan, threads, gpu)
-    tasks = [job.task(plan.models[name]) for name in names]
+    tasks = sorted((job.task(plan.models[name]) for name in names), key=lambda task: task.process)
+    if tasks[0].process != tasks[-1].process:
+        import effrob.training.trainer  # noqa: F401 (once, and not in each process)
     may_pass_later = work_through(plan, tasks)
     failed = [task for task in tasks if not task.is_done()]
     message = f"{len(failed)} of {len(tasks)} models failed: {some(task.log for task in failed)}"
@@ -43,22 +47,28 @@ class _Job:
     def __init__(self, plan: Plan, threads: int, gpu: bool) -> None:
         self._plan, self._threads, self._gpu = plan, threads, gpu
         self._sampler = Sampler(plan.trainsets)
+        # Entries that evaluate different checkpoints of one command share its training.
+        self._wanted: dict[str, list[Training]] = defaultdict(list)
+        for name in plan.to_train:
+            if training := plan.models[name].training:
+                self._wanted[training.fingerprint].append(training)
 
     def task(self, model: Model) -> Task:
         training = model.training
         assert training
-        needs_weights = model.name in self._plan.to_train
+        wanted = self._wanted[training.fingerprint]
         return Task(
             key=steps.training_key(training),
             fingerprint=training.fingerprint,
             log=steps.training_log(training),
-            is_done=partial(_is_done, training, needs_weights),
-            run=partial(self._train if needs_weights else self._relist, model, training),
+            is_done=partial(_is_done, training, wanted),
+            run=partial(self._train if wanted else self._relist, model, training),
+            process=process_key(model) if wanted and training.recipe.method else "",
         )
 
     def _train(self, model: Model, training: Training, tracker: Tracker) -> None:
         if (training.folder / trained.RECORD).exists():
-            shutil.rmtree(training.folder)  # a trainer must not resume from what is damaged
+            trained.set_aside(training.folder)
         draws = self._list(model, training)
         sizes = ", ".join(f"{len(drawn.rows):,} images of {drawn.name}" for drawn in draws)
         print(f"{model.name}: {sizes}", flush=True)
@@ -67,7 +77,8 @@ class _Job:
         else:
             print(f"Device: {self._trainer.device_name}", flush=True)
             tracker.advance(0, self._trainer.device_name)
-            result = self._trainer.train(model, draws)
+            with unchanged_inputs(training):
+                result = self._trainer.train(model, draws)
         trained.write_trained(training, result)
         (training.folder / trained.RESUME).unlink(missing_ok=True)
         print(f"Wrote {training.folder}")
@@ -91,6 +102,6 @@ class _Job:
         return Trainer(self._plan.inference, self._threads, self._gpu)
 
 
-def _is_done(training: Training, needs_weights: bool) -> bool:
-    is_sound = not needs_weights or trained.condition_of(training) is trained.Condition.SOUND
-    return is_sound and trained.has_list(training)
+def _is_done(training: Training, wanted: list[Training]) -> bool:
+    are_sound = all(trained.condition_of(one) is trained.Condition.SOUND for one in wanted)
+    return are_sound and trained.has_list(training)

@@ -8,15 +8,16 @@ from typing import Any
 
 from effrob.models.cards import Card
 from effrob.models.catalogue import Catalogues
-from effrob.models.factory_sources import files_used, knows_its_place
+from effrob.models.factory_sources import factory_files, knows_its_place
 from effrob.models.library import NETWORK_KEYS, Library
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import require
+from effrob.spec.fingerprints import OVERLOOKED
 from effrob.spec.models import ModelSpec
 
 
 class Factory(Library):
-    takes = NETWORK_KEYS | {"classes", "crop_pct"}
+    takes = NETWORK_KEYS | {"classes", "crop_pct", "inputs"}
     instead = {
         "pretrained": "Pass options to the function with `args`.",
         "revision": "Pass options to the function with `args`.",
@@ -45,23 +46,17 @@ class Factory(Library):
 
     def parts(self, spec: ModelSpec) -> dict[str, Path]:
         file = factory_file(spec.identifier)
-        used = files_used(file, _texts(spec.args), with_weights=spec.uses_published_weights)
-        return {"factory": file} | {
-            f"used/{os.path.relpath(path, file.parent)}": path for path in used
-        }
+        files = factory_files(file, spec)
+        parts = {f"used/{os.path.relpath(path, file.parent)}": path for path in files.nearby}
+        for role, paths in (("inputs/", files.listed), (OVERLOOKED, files.further)):
+            parts |= {f"{role}{place}/{path.name}": path for place, path in enumerate(paths)}
+        return {"factory": file} | parts
 
     def digest_settings(self, spec: ModelSpec, card: Card | None) -> dict[str, Any]:
         settings = {"factory": split_factory(spec.identifier)[1]}
         if spec.uses_published_weights and knows_its_place(file := factory_file(spec.identifier)):
             settings["place"] = os.path.relpath(file.resolve())
         return settings
-
-
-def _texts(value: object) -> list[str]:
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return [text for item in items for text in _texts(item)]
-    return [value] if isinstance(value, str) else []
 
 
 def split_factory(factory: str) -> tuple[str, str]:

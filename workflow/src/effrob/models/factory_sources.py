@@ -1,107 +1,86 @@
-"""The project's files that a factory's source imports or names, found without running it."""
+"""The files that decide a factory's scores, besides its own, found without running it."""
 
-import ast
 import os
-import sysconfig
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from effrob.spec.files import signature
+from effrob.models.python_sources import Source, all_sources, joined, nearby_sources
+from effrob.spec.inputs import distinct_files, is_left_out, listed_files
+from effrob.spec.models import ModelSpec
 
 _SETTINGS = (".json", ".yaml", ".yml", ".toml", ".py")
 _WEIGHTS = (".safetensors", ".pt", ".pth", ".tar", ".bin", ".ckpt", ".npz", ".npy", ".pkl")
-_WAYS_TO_ITS_PLACE = {"__file__", "__spec__", "inspect", "importlib", "pkgutil"}
-_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 
-class _Source(NamedTuple):
-    imports: frozenset[tuple[int, str]]
-    """Each module's number of leading dots, and its name."""
-    texts: frozenset[str]
-    knows_its_place: bool
+class FactoryFiles(NamedTuple):
+    nearby: list[Path]
+    """Modules in its folder or the project's, and the settings and weights that they name."""
+    listed: list[Path]
+    """The other files that `inputs` lists."""
+    further: list[Path]
+    """Modules from elsewhere and what they name, and weights that a `scratch` network loads."""
 
 
-def files_used(file: Path, arguments: Iterable[str], *, with_weights: bool) -> set[Path]:
-    """Besides `file`. Weights do not count where a checkpoint overwrites them."""
-    sources = {} if _is_installed(file) else _sources(file)
+def factory_files(file: Path, spec: ModelSpec) -> FactoryFiles:
+    """Weights do not count where a checkpoint overwrites them."""
+    arguments, published = _texts(spec.args), spec.uses_published_weights
+    is_scratch = spec.train is not None and spec.train.method == "scratch"
+    found = (
+        _used(nearby_sources(file), arguments, with_weights=published),
+        _used(all_sources(file, arguments), arguments, with_weights=published or is_scratch),
+    )
+    kept, further = ([p for p in paths if not is_left_out(p, spec.inputs)] for paths in found)
+    nearby = [path for path in kept if not path.samefile(file)]
+    listed = distinct_files(listed_files(spec.inputs), besides=[file, *nearby])
+    return FactoryFiles(nearby, listed, distinct_files(further, besides=[file, *nearby, *listed]))
+
+
+def named_files(file: Path, spec: ModelSpec) -> set[Path]:
+    """Every file that a string in its sources or its `args` names, whether tracked or not."""
+    arguments = _texts(spec.args)
+    texts, folders, _ = _mentions(all_sources(file, arguments), arguments)
+    return set(filter(os.path.isfile, joined(folders, texts)))
+
+
+def knows_its_place(file: Path) -> bool:
+    """Whether a copy of it in another folder may read other files."""
+    return any(source.knows_its_place for source in nearby_sources(file).values())
+
+
+def _texts(value: object) -> list[str]:
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [text for item in items for text in _texts(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def _mentions(
+    sources: Mapping[Path, Source], arguments: list[str]
+) -> tuple[set[str], set[Path], set[Path]]:
+    """All strings, the folders that they may be relative to, and the sources' own among these."""
     texts = {*arguments, *(text for source in sources.values() for text in source.texts)}
     homes = {path.parent for path, source in sources.items() if source.knows_its_place}
-    folders = {Path(), *homes, *(home.parent for home in homes)}
+    return texts, {Path(), *homes, *(home.parent for home in homes)}, homes
+
+
+def _used(sources: Mapping[Path, Source], arguments: list[str], *, with_weights: bool) -> set[Path]:
+    texts, folders, homes = _mentions(sources, arguments)
     found = sources.keys() | _named_files(texts, folders, _SETTINGS)
     if with_weights:
         # A name can be computed, so all that lie beside such a source then count.
         beside = (path for home in homes for path in home.glob("[!.]*") if _is_weights(path))
         found |= _named_files(texts, folders, _WEIGHTS) or set(beside)
-    return {path for path in found if not path.samefile(file)}
-
-
-def knows_its_place(file: Path) -> bool:
-    """Whether a copy of it in another folder may read other files."""
-    return not _is_installed(file) and any(one.knows_its_place for one in _sources(file).values())
-
-
-def _is_installed(path: Path) -> bool:
-    in_packages = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
-    return in_packages or path.is_relative_to(_STANDARD_LIBRARY)
+    return found
 
 
 def _is_weights(path: Path) -> bool:
     return path.suffix.lower() in _WEIGHTS and path.is_file()
 
 
-def _sources(file: Path) -> dict[Path, _Source]:
-    """The file, and the modules that it leads to beside it or where the command runs."""
-    found: dict[Path, _Source] = {}
-    waiting = [file]
-    while waiting:
-        if (path := waiting.pop()) in found:
-            continue
-        found[path] = source = _parsed(path.absolute(), signature(path))
-        for dots, name in source.imports:
-            roots = path.parents[dots - 1 : dots] if dots else {file.parent, Path()}
-            waiting += [module for root in roots for module in _modules(root, name)]
-    return found
-
-
 def _named_files(texts: set[str], folders: set[Path], suffixes: tuple[str, ...]) -> set[Path]:
     """The files that these texts name, alone or below one of them that is a folder."""
     if not (names := {text for text in texts if text.lower().endswith(suffixes)}):
         return set()
-    roots = folders | set(filter(os.path.isdir, _joined(folders, texts - names)))
-    return set(filter(os.path.isfile, _joined(roots, names)))
-
-
-def _joined(roots: set[Path], texts: set[str]) -> Iterator[Path]:
-    return (root / os.path.expanduser(text) for root in roots for text in texts)  # noqa: PTH111
-
-
-def _modules(root: Path, name: str) -> Iterator[Path]:
-    for part in filter(None, name.split(".")):
-        root /= part
-        yield from filter(Path.is_file, (root.with_suffix(".py"), root / "__init__.py"))
-        if not root.is_dir():
-            return
-
-
-@lru_cache(maxsize=1024)
-def _parsed(path: Path, _signature: str) -> _Source:
-    try:
-        nodes = list(ast.walk(ast.parse(path.read_bytes())))
-    except (SyntaxError, ValueError):  # running it will say so
-        nodes = []
-    imports = set()
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            imports |= {(0, alias.name) for alias in node.names}
-        elif isinstance(node, ast.ImportFrom):
-            imports |= {(node.level, f"{node.module or ''}.{alias.name}") for alias in node.names}
-    names = {node.id for node in nodes if isinstance(node, ast.Name)}
-    names |= {name.partition(".")[0] for _, name in imports}
-    values = (node.value for node in nodes if isinstance(node, ast.Constant))
-    return _Source(
-        frozenset(imports),
-        frozenset(value for value in values if isinstance(value, str)),
-        not names.isdisjoint(_WAYS_TO_ITS_PLACE),
-    )
+    roots = folders | set(filter(os.path.isdir, joined(folders, texts - names)))
+    return set(filter(os.path.isfile, joined(roots, names)))

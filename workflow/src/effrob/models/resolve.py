@@ -19,12 +19,13 @@ from effrob.models.sheet import sheet_rows
 from effrob.spec.classes import ClassesSetting, ClassSpace, PromptsSetting
 from effrob.spec.errors import EffrobError, Problems
 from effrob.spec.files import FileMemo, digest
+from effrob.spec.fingerprints import OVERLOOKED, Former
 from effrob.spec.groups import UNGROUPED
 from effrob.spec.models import Model, ModelSpec, Origin
 
 _NOT_IN_DIGEST = {"group", "family", "batch_size", "resources"}
 _NOT_IN_DIGEST |= {"precision", "prompts", "class_names", "train"}  # other digests cover these
-_BY_CONTENT = {"checkpoint", "wise_ft", "classes"}
+_BY_CONTENT = {"checkpoint", "wise_ft", "classes", "inputs"}
 
 
 def resolve_models(
@@ -106,7 +107,13 @@ class _Resolver:
         files = {str(path): self._file_digest(path) for path in parts.values()}
         content = {part: files[str(path)] for part, path in parts.items()}
         files |= {str(path): self._file_digest(path) for path in library.side_files(spec)}
-        origin = library.origin(spec, card)
+        origin, former = library.origin(spec, card), None
+        if spec.factory:
+            known = {part: own for part, own in content.items() if not part.startswith(OVERLOOKED)}
+            former = Former(
+                digest=_digest(spec, card, known, classes_digest),
+                overlooked=tuple(str(parts[part]) for part in parts if part not in known),
+            )
         # Validating would walk the shared class space again for each model.
         return Model.model_construct(
             name=name,
@@ -114,6 +121,7 @@ class _Resolver:
             family=spec.family,
             spec=spec,
             digest=_digest(spec, card, content, classes_digest),
+            former=former,
             download=_download_key(spec, origin),
             origin=origin,
             geometry=preprocessing(card, spec).geometry if card else None,
@@ -127,6 +135,7 @@ class _Resolver:
 
     def _parts(self, spec: ModelSpec) -> dict[str, Path]:
         key = repr((spec.full_name, spec.args, spec.uses_published_weights))
+        key += repr((spec.inputs, spec.is_backbone))
         if key not in self._own_parts:
             self._own_parts[key] = library_of(spec).parts(spec)
         return self._own_parts[key]

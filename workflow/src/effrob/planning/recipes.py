@@ -1,18 +1,21 @@
 """What a trained model is made from, once its training sets are indexed."""
 
-import os
 from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 
 from effrob.models.families import OWN_NAME
+from effrob.planning.former_results import FormerResults, training_is_up_to_date
 from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, Problems, some
 from effrob.spec.files import FileMemo, digest
+from effrob.spec.fingerprints import Former
 from effrob.spec.models import Model
 from effrob.spec.plan import precision_of
 from effrob.spec.testsets import TestSet
-from effrob.spec.training import TrainSpec
+from effrob.spec.training import Training, caption_words
 from effrob.store.trained import folders_on_disk, new_folder
+from effrob.training.command_files import Command, CommandFiles, command_files, command_of, mentions
 
 TRAINING_VERSION = 1
 """Raise this when a change to the code can change the weights. Every model is then retrained."""
@@ -36,7 +39,12 @@ def with_recipes(
                 _require_two_classes(trainsets[name])
                 _require_same_classes(trainsets[name], trainsets[indexed[0]], indexed[0])
     binder = _Binder(trainsets, config, memo)
-    bound = {name: binder.bind(model) for name, model in models.items()}
+    bound = dict(models)
+    for name, model in models.items():
+        if model.training and model.training.portions.keys() <= trainsets.keys():
+            with problems.collect(f"models.{model.training.zoo}"):
+                bound[name] = binder.bind(model, model.training)
+    binder.former_results.save()
     memo.save()
     return bound
 
@@ -48,35 +56,74 @@ class _Binder:
         self._memo = memo
         self._folders = folders_on_disk()
         self._families: dict[str, str] = {}
+        self._files_of = cache(self._find_files)
+        self.former_results = FormerResults()
 
-    def bind(self, model: Model) -> Model:
-        recipe, training = model.spec.train, model.training
-        if not (recipe and training) or not training.portions.keys() <= self._trainsets.keys():
-            return model
-        scripts = {name: self._memo.file_digest(Path(name)) for name in _scripts(recipe)}
+    def bind(self, model: Model, training: Training) -> Model:
+        recipe, sets = training.recipe, [self._trainsets[name] for name in training.portions]
+        classes = sets[0].classes
+        files = self._files_of(
+            command_of(training, len(classes)), tuple(recipe.command or ()), tuple(recipe.inputs)
+        )
+        network = model.former or Former(digest=training.backbone)
         made_from = [
             TRAINING_VERSION,
             [(self._trainsets[name].digest, part) for name, part in training.portions.items()],
             training.seed,
             recipe.settings(),
             # A command is told nothing of the entry, whose settings only say how to load its work.
-            training.backbone if recipe.method else list(scripts.values()),
+            network.digest if recipe.method else list(map(self._memo.file_digest, files.plain)),
             precision_of(model, self._inference) if recipe.method == "probe" else None,
+            *self._contents(files.listed),
         ]
-        fingerprint = digest(made_from)[:20]
-        folder = self._folders.setdefault(fingerprint, new_folder(model.name, fingerprint))
-        found = {"fingerprint": fingerprint, "folder": folder, "scripts": scripts}
+        fingerprint = random_key = digest(made_from)[:20]
+        if recipe.command or model.former:
+            # What release 0.2.0 overlooked is added apart, so that its results can be taken over.
+            overlooked: list[object] = [*self._contents(files.further)]
+            if recipe.method and network.overlooked:
+                overlooked.append(training.backbone)
+            if recipe.uses("list"):
+                overlooked += self._reworded(sets)
+            inputs = [*map(str, files.further), *(network.overlooked if recipe.method else ())]
+            earlier = self._folders.get(random_key)
+            fingerprint = self.former_results.choose(
+                random_key,
+                digest([random_key, overlooked])[:20] if overlooked else random_key,
+                partial(training_is_up_to_date, model, earlier, inputs, self._trainsets),
+            )
+        tracked = (*files.plain, *files.listed, *files.further)
+        found = {
+            "fingerprint": fingerprint,
+            "random_key": random_key,
+            "folder": self._folders.setdefault(fingerprint, new_folder(model.name, fingerprint)),
+            "files": {str(file): self._memo.file_digest(file) for file in tracked},
+        }
+        former = {"digest": digest([fingerprint, network.digest, recipe.checkpoint])}
         model = model.model_copy(
             update={
                 "training": training.model_copy(update=found),
                 "digest": digest([fingerprint, training.backbone, recipe.checkpoint]),
-                "classes": self._trainsets[next(iter(training.portions))].classes,
+                "former": model.former and model.former.model_copy(update=former),
+                "classes": classes,
                 "label_space": None,
             }
         )
         given = model.spec.family
         family = given.replace(OWN_NAME, model.name) if given else self._family(model)
         return model.model_copy(update={"family": family, "order": None})
+
+    def _find_files(self, command: Command, as_written: Command, inputs: Command) -> CommandFiles:
+        self.former_results.mark_outputs(mentions(command))
+        return command_files(command, as_written, inputs)
+
+    def _contents(self, files: list[Path]) -> list[tuple[str, str]]:
+        return [(file.name, self._memo.file_digest(file)) for file in files]
+
+    @staticmethod
+    def _reworded(sets: list[TestSet]) -> list[tuple[str, str]]:
+        """The words in a command's captions, where they are not the classes' names."""
+        words = ((one.name, caption_words(one)) for each in sets for one in each.classes)
+        return [(name, word) for name, word in words if word != name]
 
     def _family(self, model: Model) -> str | None:
         """Each training run is a family. A probe's result does not depend on its seed, so probes
@@ -97,14 +144,6 @@ class _Binder:
         title = f"all of {'+'.join(images)}"
         is_free = set(images.values()) == {WHOLE} and title not in self._families.values()
         return self._families.setdefault(key, title if is_free else model.name)
-
-
-def _scripts(recipe: TrainSpec) -> list[str]:
-    """The arguments that name a file. An installed program is no part of a recipe."""
-    program, *arguments = recipe.command or [""]
-    words = [word.rpartition("=")[2] if word.startswith("-") else word for word in arguments]
-    words += [] if Path(program).is_absolute() else [program]
-    return [word for word in words if os.path.isfile(word)]  # noqa: PTH113 (any text may come)
 
 
 def _require_two_classes(trainset: TestSet) -> None:

@@ -64,7 +64,7 @@ def _members(model: Model, recipe: TrainSpec, all_shares: list[Shares]) -> Itera
 
 def _all_shares(recipe: TrainSpec) -> list[Shares]:
     """Each set alone, then the mixtures. A single number mixes every pair of sets."""
-    found = [{name: 1.0} for name in recipe.sets]
+    found = [{name: 1.0} for name in recipe.sets if recipe.alone]
     for mixture in recipe.mixtures:
         if isinstance(mixture, list):
             given = zip(recipe.sets, mixture, strict=True)

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, PositiveFloat, PositiveInt
 
 from effrob.spec.base import Frozen
 from effrob.spec.classes import ClassesSetting, ClassNamesSetting, ClassSpace, PromptsSetting
+from effrob.spec.fingerprints import Former
 from effrob.spec.groups import Label
 from effrob.spec.preprocessing import Geometry
 from effrob.spec.resources import Precision, Resources
@@ -76,6 +77,8 @@ class ModelSpec(Frozen):
     """Interpolate between base weights and `checkpoint`."""
     args: dict[str, JsonValue] = {}
     """Keyword arguments for timm's or open_clip's `create_model`, or for the factory."""
+    inputs: list[str] = []
+    """More files, folders or globs that a factory reads. `!` before one leaves it untracked."""
     train: TrainSpec | None = None
     """Train models from this one, on fractions and mixtures of training sets."""
 
@@ -200,6 +203,8 @@ class Model(Frozen):
 
     No name, group, path or resource is in it, so that renamed and moved models keep their shards.
     """
+    former: Former | None = None
+    """For a factory, what its results of release 0.2.0 are found by."""
     download: str | None = None
     """A key for what must be fetched, safe as a file name. Models that share it share one fetch."""
     origin: Origin | None = None

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -16,14 +17,17 @@ from pydantic import (
 )
 
 from effrob.spec.base import Frozen
+from effrob.spec.classes import ImageClass
 from effrob.spec.errors import nearest
 from effrob.spec.resources import Resources
 
 MOST_MODELS = 5_000
 """That one config may train."""
 
-PLACEHOLDER = re.compile(r"\{(\w+)\}")
+PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+"""Not `${name}`, which belongs to a shell or to Hydra."""
 PLACEHOLDERS = ("list", "seed", "output", "images", "class_map", "n_classes", "threads", "python")
+"""Besides {batch_size}, whose near misses are too often a program's own words to be refused."""
 
 Method = Literal["probe", "finetune", "scratch"]
 Augmentation = Literal["crop", "flip", "shift", "rotate", "color"]
@@ -51,11 +55,15 @@ class TrainSpec(Frozen):
     """A linear head on the frozen network, all of its weights, or those from a random start."""
     command: Annotated[list[str], Field(min_length=1)] | None = None
     """In place of `method`: a trainer and its arguments, with {list}, {seed} and {output}."""
+    inputs: list[str] = []
+    """More files, folders or globs that decide the weights. `!` before one leaves it untracked."""
 
     fractions: Annotated[list[float], Field(min_length=1)] = [1.0]
     """How much of the data a model gets, each above 0 and at most 1."""
     mixtures: list[float | list[float]] = []
     """The first set's share in a mixture of two; or a list with a share for each set."""
+    alone: bool = True
+    """Whether each set is also trained on alone. With false, only the `mixtures` are trained."""
     seeds: PositiveInt | Annotated[list[NonNegativeInt], Field(min_length=1)] = 1
     """How many draws to make of each fraction and share, or their seeds."""
 
@@ -67,7 +75,7 @@ class TrainSpec(Frozen):
     steps: PositiveInt | None = None
     """In place of `epochs`: the number of batches, whatever the number of images."""
     batch_size: Annotated[int, Field(ge=2)] = 64
-    """Images per training step."""
+    """Images per training step. A command gets it as {batch_size}, or less if it has fewer."""
     learning_rate: PositiveFloat | None = None
     """AdamW's peak rate. By default 1e-4 for finetune and 2e-3 for scratch."""
     weight_decay: NonNegativeFloat = 0.05
@@ -140,12 +148,16 @@ class TrainSpec(Frozen):
     def _check(self) -> Self:
         if (self.method is None) == (self.command is None):
             raise ValueError("give either `method` (probe, finetune or scratch) or `command`.")
-        for key in sorted(set().union(*_SETTINGS.values()) - _SETTINGS[self.method]):
+        for key in sorted(set().union(*_SETTINGS.values()) - self._keys()):
             if getattr(self, key) != TrainSpec.model_fields[key].default:
                 used = f"`method: {self.method}`" if self.method else "a `command`"
                 raise ValueError(f"`{key}` does not apply to {used}. Remove it.")
         if self.epochs and self.steps:
             raise ValueError("give either `epochs` or `steps`.")
+        if not (self.alone or self.mixtures):
+            raise ValueError(
+                "`alone: false` leaves nothing to train. Add `mixtures`, or remove it."
+            )
         for mixture in self.mixtures:
             _check_mixture(mixture, self.sets)
         seeds = self.seeds if isinstance(self.seeds, list) else []
@@ -154,15 +166,19 @@ class TrainSpec(Frozen):
                 raise ValueError(f"`{key}` has a value twice. Remove one.")
         return self
 
+    def uses(self, placeholder: str) -> bool:
+        return any(placeholder in PLACEHOLDER.findall(word) for word in self.command or ())
+
+    def _keys(self) -> set[str]:
+        """Those that apply to this method or command."""
+        return _SETTINGS[self.method] | ({"batch_size"} if self.uses("batch_size") else set())
+
     def settings(self) -> dict[str, object]:
         """Those that can change the weights, but for the data and the seed.
 
         Defaults are left out, so that a key added in a later release keeps old fingerprints.
         """
-        keys = _SETTINGS[self.method] - {"save_every", "pack", "checkpoint"} | {
-            "method",
-            "command",
-        }
+        keys = self._keys() - {"save_every", "pack", "checkpoint"} | {"method", "command"}
         recipe = self.model_dump(include=keys, exclude_defaults=True)
         if set(recipe.pop("augment", ("crop", "flip"))) != {"crop", "flip"}:
             recipe["augment"] = sorted(set(self.augment))
@@ -183,6 +199,16 @@ class TrainSpec(Frozen):
         return self.steps or math.ceil(epochs * max(1, n_images / self.batch_size))
 
 
+def caption_words(image_class: ImageClass) -> str:
+    """What stands for a class in the captions that a command gets."""
+    return (*image_class.prompt_names, image_class.name)[0]
+
+
+def filled(word: str, values: Mapping[str, object]) -> str:
+    """A command's argument, with those placeholders replaced that `values` has."""
+    return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), word)
+
+
 def _check_mixture(mixture: float | list[float], sets: list[str]) -> None:
     if len(sets) == 1:
         raise ValueError("`mixtures` needs two `sets` or more. Add one, or remove `mixtures`.")
@@ -190,7 +216,7 @@ def _check_mixture(mixture: float | list[float], sets: list[str]) -> None:
         if not 0 < mixture < 1:
             raise ValueError(
                 f"the mixture {mixture:g} is outside (0, 1). Write an even one as 0.5; "
-                "each set is also trained on alone."
+                "each set is also trained on alone, unless `alone` is false."
             )
     elif len(mixture) != len(sets) or min(mixture) < 0 or not 0.985 < sum(mixture) < 1.015:
         raise ValueError(
@@ -198,7 +224,7 @@ def _check_mixture(mixture: float | list[float], sets: list[str]) -> None:
             "none negative, that add up to 1."
         )
     elif sum(share > 0 for share in mixture) < 2:
-        raise ValueError(f"{mixture} is one set alone, which is always trained. Remove it.")
+        raise ValueError(f"{mixture} is one set alone. Remove it, and leave `alone` on.")
 
 
 class Training(Frozen):
@@ -214,11 +240,13 @@ class Training(Frozen):
     """The digest of the model that it starts from. Probes that agree on it share features."""
     fingerprint: str = ""
     """Covers all that the weights are made from. Known once the sets are indexed."""
+    random_key: str = ""
+    """Seeds its draws and its training. Release 0.2.0 had this as the fingerprint."""
     folder: Path = Path()
-    """Its home under results/trained."""
-    scripts: dict[str, str] = {}
-    """The SHA-256 of each file that a command names, as planned."""
+    """Its folder under results/trained."""
+    files: dict[str, str] = {}
+    """The SHA-256 of each file that the command reads or that `inputs` lists, as planned."""
 
     def draw_key(self, trainset: str) -> str:
         """Seeds its draw from that set. No name is in it, so a renamed model is the same."""
-        return f"{self.fingerprint}:{list(self.portions).index(trainset)}"
+        return f"{self.random_key}:{list(self.portions).index(trainset)}"

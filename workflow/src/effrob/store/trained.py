@@ -5,6 +5,7 @@ No rule declares these files, so Snakemake never deletes a finished or a resumab
 
 import csv
 import re
+import shutil
 from collections.abc import Callable
 from enum import Enum, auto
 from fnmatch import fnmatchcase
@@ -50,7 +51,7 @@ class Trained(Frozen):
     preprocessing: Preprocessing | None = None
     backbone: Weights | None = None
     """The weights that it started from."""
-    test_scores: list[list[float]] | None = None
+    reference_scores: list[list[float]] | None = None
     """The network's first scores for two fixed inputs, taken before its weights were saved."""
 
     def choose(self, pattern: str | None) -> str:
@@ -78,6 +79,15 @@ def folders_on_disk() -> dict[str, Path]:
     """By fingerprint, so that a renamed model keeps its weights."""
     found = sorted(paths.TRAINED.glob("*." + "[0-9a-f]" * 20))
     return {folder.suffix[1:]: folder for folder in found}
+
+
+def set_aside(folder: Path) -> Path:
+    """Move a training out of the way, so that no trainer resumes from it. Returns where it is."""
+    kept = paths.DAMAGED / paths.TRAINED.name / folder.name
+    shutil.rmtree(kept, ignore_errors=True)
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(folder, kept)
+    return kept
 
 
 def write_trained(training: Training, trained: Trained) -> None:

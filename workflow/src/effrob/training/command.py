@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,11 +15,15 @@ from effrob.spec import paths
 from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import file_digest, write_text
-from effrob.spec.training import PLACEHOLDER, Training, TrainSpec
+from effrob.spec.training import Training, TrainSpec, filled
 from effrob.store.trained import LIST, OUTPUT, Trained
+from effrob.training.command_files import command_of, watch_for_new_files
+from effrob.training.input_checks import unchanged_inputs
 from effrob.training.lists import Drawn
 
 SUFFIXES = (".safetensors", ".pt", ".pth", ".pth.tar", ".ckpt", ".bin")
+_SECONDS_BETWEEN_CHECKS = 2
+_BYTES_OF_A_FULL_DISK = 64_000
 
 
 def run_command(
@@ -34,24 +38,24 @@ def run_command(
         "images": folder / "images",
         "class_map": folder / "class_map.txt",
         "n_classes": len(outputs),
+        "batch_size": min(recipe.batch_size, sum(len(drawn.rows) for drawn in draws)),
         "threads": threads,
         "python": sys.executable,
     }
-    words = recipe.command or []
-    for name, planned in training.scripts.items():
-        if file_digest(Path(name)) != planned:
-            raise EffrobError(f"{name} changed after this run was planned. Run again.")
     names = _class_folders(outputs)
     write_text(folder / "class_map.txt", "".join(f"{name}\n" for name in names))
     with (folder / ".trainer").open("a") as lock:
         # A trainer outlives a job that is killed. It holds this, and the next one waits for it.
         with suppress(OSError):  # Lustre can be mounted without locks
             fcntl.flock(lock, fcntl.LOCK_EX)
-        if any("{images}" in word for word in words):
+        if recipe.uses("images"):
             _link_images(folder / "images", draws, names)
         (folder / OUTPUT).mkdir(exist_ok=True)
-        filled = [PLACEHOLDER.sub(lambda m: str(values.get(m[1], m[0])), word) for word in words]
-        _run(filled, lock.fileno())
+        note_new_files = watch_for_new_files(command_of(training, len(outputs)))
+        with unchanged_inputs(training, [folder / LIST, folder / "class_map.txt"], draws):
+            arguments = [filled(word, values) for word in recipe.command or ()]
+            status = _run(arguments, lock.fileno(), note_new_files)
+            _require_success(status, training.folder)
         shutil.rmtree(folder / "images", ignore_errors=True)
         (folder / ".trainer").unlink(missing_ok=True)
     written = [file for file in sorted((folder / OUTPUT).rglob("*")) if _is_weights(file, recipe)]
@@ -68,16 +72,29 @@ def require_program(program: str) -> None:
         raise EffrobError(f"train.command: there is no program {program!r} that can be run here.")
 
 
-def _run(arguments: list[str], lock: int) -> None:
+def _run(arguments: list[str], lock: int, meanwhile: Callable[[], None]) -> int:
+    """Returns the exit status. `meanwhile` is called now and then, and at the end."""
     print(shlex.join(arguments), flush=True)
     try:
-        status = subprocess.run(
-            arguments, stdin=subprocess.DEVNULL, pass_fds=[lock], check=False
-        ).returncode
+        process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, pass_fds=[lock])
     except OSError as error:
         raise EffrobError(
             f"Cannot start {arguments[0]!r}: {error.strerror}. Check `command` in `train`."
         ) from None
+    try:
+        while process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_SECONDS_BETWEEN_CHECKS)
+            meanwhile()
+    finally:
+        process.kill()  # if this job is interrupted; otherwise it has ended
+    return process.returncode
+
+
+def _require_success(status: int, folder: Path) -> None:
+    """A trainer can exit with 0 though a full disk has cut its checkpoint."""
+    if shutil.disk_usage(folder).free < _BYTES_OF_A_FULL_DISK:
+        raise EffrobError(f"The disk that holds {folder} is full. Make room, and run again.")
     if status < 0:
         raise EffrobError(f"The command died of {signal.Signals(-status).name}.")
     if status:
@@ -101,5 +118,5 @@ def _link_images(root: Path, draws: Sequence[Drawn], names: Sequence[str]) -> No
     for name in names:
         (root / name).mkdir(parents=True)
     for position, drawn in enumerate(draws):
-        for row, target, file in zip(drawn.rows, drawn.targets, drawn.files(), strict=True):
+        for row, target, file in zip(drawn.rows, drawn.targets, drawn.files, strict=True):
             (root / names[target] / f"{position}-{row}{file.suffix}").symlink_to(file)

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from effrob.spec import paths
 from effrob.spec.classes import ClassSpace
 from effrob.spec.files import atomic
 from effrob.spec.testsets import TestSet
-from effrob.spec.training import Training
+from effrob.spec.training import Training, caption_words
 from effrob.training.draws import Numbers, draw
 
 COLUMNS = ("trainset", "id", "path", "label", "caption")
@@ -30,7 +31,9 @@ class Drawn:
     targets: Numbers
     """For each of `rows`, its class among the model's outputs."""
 
+    @cached_property
     def files(self) -> list[Path]:
+        """For each of `rows`, a file that any trainer reads."""
         return image_files(self.trainset, self.rows.tolist(), paths.IMAGE_FILES)
 
 
@@ -65,9 +68,8 @@ def write_list(path: Path, draws: Sequence[Drawn], caption: str | None) -> None:
         writer.writerow(COLUMNS)
         for drawn in draws:
             examples = [drawn.examples[row] for row in drawn.rows]
-            places = drawn.files() if caption else [example.path for example in examples]
+            places = drawn.files if caption else [example.path for example in examples]
             for example, place in zip(examples, places, strict=True):
                 label = drawn.trainset.classes[example.label]
-                words = (*label.prompt_names, label.name)[0]
-                text = example.caption or (caption or "").replace("{}", words)
+                text = example.caption or (caption or "").replace("{}", caption_words(label))
                 writer.writerow((drawn.name, example.id, place, label.name, text))

@@ -43,7 +43,7 @@ def train_network(
     n_images = sum(len(drawn.rows) for drawn in draws)
     size = min(recipe.batch_size, n_images)
     stepper = Stepper(network, preprocessing, recipe, device, recipe.steps_for(n_images), fresh)
-    file, key = training.folder / RESUME, training.fingerprint
+    file, key = training.folder / RESUME, training.random_key
     worst = None
     if state := load_state(file, key):
         stepper.restore(state)

@@ -3,17 +3,22 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import torch
 from safetensors.numpy import load_file
+from safetensors.torch import load_file as load_state
 
 from effrob.data.images import read_labels
 from effrob.inference.checkpoints import load_fully, read_checkpoint
 from effrob.inference.classifier import Classifier
+from effrob.inference.factory_adapter import SAVE_EVERY_TENSOR
+from effrob.inference.fixed_inputs import are_close, fixed_outputs
 from effrob.inference.load import load_backbone, load_classifier
 from effrob.inference.supervised import Supervised
 from effrob.models.pairing import outputs_of_classes
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError
 from effrob.spec.models import Model
+from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.provenance import Weights
 from effrob.spec.testsets import TestSet
 from effrob.store.features import Features
@@ -22,6 +27,9 @@ from effrob.store.trained import Trained, finished
 from effrob.training.backbones import download_of
 
 _ROWS_AT_ONCE = 4096
+_REFERENCE_CLASSES = 32
+_TOLERANCE = 0.01
+"""Of the largest score. Another processor rounds differently, by far less."""
 
 
 def load_trained(model: Model) -> Classifier:
@@ -43,8 +51,28 @@ def load_trained(model: Model) -> Classifier:
             f"was trained. Go back to that version, or delete {training.folder}."
         )
     network = backbone.with_head(len(outputs))
-    load_fully(network, read_checkpoint(file).state_for(network), file)
+    state = load_state(file)
+    if state.keys() != network.state_dict().keys():  # as release 0.2.0 saved a DataParallel
+        state = read_checkpoint(file).state_for(network)
+    load_fully(network, state, file)
+    if trained.reference_scores and not are_close(
+        torch.tensor(trained.reference_scores),
+        reference_scores(network.eval(), backbone.preprocessing),
+        _TOLERANCE,
+    ):
+        remedy = SAVE_EVERY_TENSOR if model.spec.factory else "Use the library's earlier version."
+        raise EffrobError(
+            f"With the weights in {file}, the network gives other scores than at the end of its "
+            f"training. A part of it was not saved, or its code has changed. {remedy}"
+        )
     return Supervised(network.eval(), backbone.preprocessing, weights, outputs)
+
+
+def reference_scores(network: torch.nn.Module, inputs: Preprocessing) -> torch.Tensor:
+    """Taken before the weights are saved and after they are loaded. The network is on the CPU."""
+    return (
+        fixed_outputs(network, inputs.geometry)[:, :_REFERENCE_CLASSES].float().nan_to_num(0, 0, 0)
+    )
 
 
 @dataclass(frozen=True)

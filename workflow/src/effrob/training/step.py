@@ -1,12 +1,14 @@
 """One step of the recipe: AdamW, a linear warm-up, a cosine decay and clipped gradients."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from effrob.inference.fixed_inputs import fixed_inputs
+from effrob.spec.errors import EffrobError
 from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.training import TrainSpec
 from effrob.training.augment import augment
@@ -28,7 +30,9 @@ class Stepper:
         steps: int,
         fresh: Collection[str] = (),
     ) -> None:
-        self.network = network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        images = fixed_inputs(preprocessing.geometry).to(device)
+        self._layout, self._n_classes = _choose_layout(network.to(device).eval(), images)
+        self.network = network.train()
         self.steps = steps
         self.done = 0
         self._recipe = recipe
@@ -50,12 +54,8 @@ class Stepper:
         images = pixels.to(self._device, non_blocking=True).permute(0, 3, 1, 2) / 255
         images = (augment(images, self._recipe.augment, self._size) - self._mean) / self._std
         with torch.autocast(self._device.type, self.dtype, enabled=self.dtype != torch.float32):
-            logits = self.network(images.contiguous(memory_format=torch.channels_last))
-        loss = nn.functional.cross_entropy(
-            logits.float(),
-            labels.to(self._device, non_blocking=True),
-            label_smoothing=self._recipe.label_smoothing,
-        )
+            outputs = self.network(images.contiguous(memory_format=self._layout))
+        loss = self._loss(outputs, labels.to(self._device, non_blocking=True))
         self._scaler.scale(loss).backward()
         self._scaler.unscale_(self._optimizer)
         nn.utils.clip_grad_norm_(self._parameters, 1.0, foreach=True)
@@ -64,6 +64,27 @@ class Stepper:
         self._optimizer.zero_grad()
         self.done += 1
         return loss.detach()
+
+    def _loss(self, outputs: object, labels: Tensor) -> Tensor:
+        """The mean over the network's heads: GoogLeNet, for one, has three while it trains."""
+        shape, smoothing = (len(labels), self._n_classes), self._recipe.label_smoothing
+        losses = [
+            nn.functional.cross_entropy(logits.float(), labels, label_smoothing=smoothing)
+            for logits in _tensors(outputs)
+            if logits.shape == shape
+        ]
+        if not losses:
+            raise EffrobError(
+                f"In training mode, the network returns no tensor of shape {list(shape)}. Return "
+                "one score for each class, alone or in a tuple or a dict."
+            )
+        loss = torch.stack(losses).mean()
+        if not loss.requires_grad:
+            raise EffrobError(
+                "No weight of the network can be trained. In the factory, leave `requires_grad` "
+                "on for some, and keep their layers out of `torch.no_grad()`."
+            )
+        return loss
 
     def state(self) -> dict[str, Any]:
         """All that the next step depends on."""
@@ -86,6 +107,31 @@ class Stepper:
         torch.set_rng_state(state["random"])
         if state["cuda"] is not None and self._device.type == "cuda":
             torch.cuda.set_rng_state(state["cuda"], self._device)
+
+
+@torch.no_grad()
+def _choose_layout(network: nn.Module, images: Tensor) -> tuple[torch.memory_format, int]:
+    """Convert the network, and return its layout and its number of outputs.
+
+    Channels-last is faster, but fails where a network calls `view` on a convolution's output.
+    """
+
+    def tried(layout: torch.memory_format) -> tuple[torch.memory_format, int]:
+        network.to(memory_format=layout)
+        return layout, network(images.contiguous(memory_format=layout)).shape[1]
+
+    try:
+        return tried(torch.channels_last)
+    except RuntimeError:
+        return tried(torch.contiguous_format)
+
+
+def _tensors(outputs: object) -> list[Tensor]:
+    if isinstance(outputs, Mapping):
+        outputs = list(outputs.values())
+    if isinstance(outputs, tuple | list):
+        return [tensor for part in outputs for tensor in _tensors(part)]
+    return [outputs] if isinstance(outputs, Tensor) else []
 
 
 def _dtype(device: torch.device) -> torch.dtype:

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import save
 
 from effrob.inference.device import choose_device, configure, describe
+from effrob.inference.fixed_inputs import seed_generators
 from effrob.inference.load import load_backbone
 from effrob.inference.memory import is_out_of_memory, release
 from effrob.spec.errors import NeedsNewProcessError
@@ -20,6 +21,7 @@ from effrob.training.command import require_program
 from effrob.training.lists import Drawn
 from effrob.training.loop import train_network
 from effrob.training.probe import fit_probe
+from effrob.training.reloading import reference_scores
 
 State = dict[str, torch.Tensor]
 _ROWS_AT_ONCE = 16_384
@@ -96,11 +98,16 @@ class Trainer:
         if self._device.type == "cuda":
             release(self._device)
             torch.backends.cudnn.benchmark = True
-        torch.manual_seed(int(training.fingerprint[:15], 16))
+        seed_generators(int(training.random_key[:15], 16), gpu=True)
         backbone = load_backbone(
             model, download_of(model), pretrained=not training.recipe.from_scratch
         )
         n_classes = len(model.classes or ())
         network = train_network(backbone, n_classes, training, draws, self._device, self._threads)
-        trained = Trained(preprocessing=backbone.preprocessing, backbone=backbone.weights)
+        scores = reference_scores(network.cpu().eval(), backbone.preprocessing)
+        trained = Trained(
+            preprocessing=backbone.preprocessing,
+            backbone=backbone.weights,
+            reference_scores=scores.tolist(),
+        )
         return network.state_dict(), trained
