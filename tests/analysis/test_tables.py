@@ -135,6 +135,25 @@ def test_refused_files_and_options(saved_as):
         fit(FRAME, columns={"shift": "a"})
 
 
+def test_error_rates_are_told_by_their_numbers():
+    def is_suspected(frame, **options):
+        return warned(fit(frame, id="a", **options), "error rates", "a against shift")
+
+    sound = FRAME.assign(shift=FRAME["a"] * 0.6 + FRAME["b"] * 0.1)
+    errors = sound.assign(a=100 - sound["a"], shift=100 - sound["shift"])
+    assert is_suspected(sound.assign(a=errors["a"]))
+    assert is_suspected(sound.assign(shift=errors["shift"]))
+    titles = {"a": "a_err", "shift": "shift_err"}
+    assert is_suspected(errors.rename(columns=titles), columns=titles)
+    assert not is_suspected(sound.rename(columns=titles), columns=titles)
+    trade = 40 * (FRAME["group"] == "one")
+    assert not is_suspected(
+        sound.assign(a=sound["a"] / 4 + trade, shift=sound["shift"] / 4 + 40 - trade)
+    )
+    with pytest.raises(EffrobError, match=r"104\.4 is out of the range.*error rates"):
+        fit(FRAME.assign(shift=104.4))
+
+
 def test_a_named_unit_settles_it(saved_as):
     assert rows(fit(ROW_OF_FRACTIONS, unit="percent")).loc["m05", "accuracy"] < 1
     with pytest.raises(EffrobError, match="out of the range 0 to 1"):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from effrob.analysis.readings import Remarks
+from effrob.analysis.tables.error_rates import GIVE_ACCURACIES
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.studies import MAX_IMAGES, Unit
 from effrob.spec.tables import EMPTY
@@ -48,6 +49,8 @@ def to_percent(
         if not 0 <= value <= top:
             raise EffrobError(
                 f"{path}, {cell}: {cell.text[:40]} is out of the range 0 to {top}. Correct it."
+                + f" If the column holds error rates, it cannot be used. {GIVE_ACCURACIES}"
+                * (value > 100)
             )
         values.append(value)
         bare.append(not match[2])
