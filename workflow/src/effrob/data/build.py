@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from effrob.data.bit_depth import bit_depth_notes, has_16_bits
 from effrob.data.decode import content_digest, cost_ms, open_header
 from effrob.data.formats.content import fetch
 from effrob.data.formats.listing import Listing, Load, Place, Source
@@ -26,19 +27,23 @@ def build_index(source: Source, listing: Listing) -> Built:
     ids, labels, places, captions = map(list, zip(*chosen, strict=True))
     digests, decode_ms = [NO_IMAGE] * len(ids), 0.0
     if source.spec.images:
-        digests, decode_ms = _inspect(places, border, f"Indexing {source.path.name}")
+        digests, decode_ms, deep = _inspect(places, border, f"Indexing {source.path.name}")
+        notes += bit_depth_notes([places[row] for row in sorted(deep)])
     if not (source.is_training and any(captions)):
         captions = []
     index = Index(ids, labels, digests, relative(places, source.path), border, captions)
     return Built(index, notes, watched, decode_ms)
 
 
-def _inspect(places: list[Place], border: int, title: str) -> tuple[list[bytes], float]:
-    """Each image's digest, and the mean cost of decoding one."""
+def _inspect(places: list[Place], border: int, title: str) -> tuple[list[bytes], float, set[int]]:
+    """Each image's digest, the mean cost of decoding one, and the rows that have 16 bits."""
+    deep = set()
 
     def inspect(row: int, load: Load) -> tuple[bytes, float]:
         payload = load()
-        return content_digest(payload), cost_ms(open_header(payload, places[row], border), payload)
+        if has_16_bits(header := open_header(payload, places[row], border)):
+            deep.add(row)
+        return content_digest(payload), cost_ms(header, payload)
 
     digests, total_ms = [b""] * len(places), 0.0
     problems: list[str] = []
@@ -54,4 +59,4 @@ def _inspect(places: list[Place], border: int, title: str) -> tuple[list[bytes],
             break
     if problems:
         raise EffrobError("\n".join(problems))
-    return digests, round(total_ms / len(places), 3)
+    return digests, round(total_ms / len(places), 3), deep

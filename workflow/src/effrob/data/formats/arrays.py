@@ -1,5 +1,6 @@
 """Images and labels as NumPy arrays: one .npz, or two .npy files."""
 
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -22,7 +23,7 @@ from effrob.data.formats.listing import (
     Source,
     check_size,
 )
-from effrob.data.formats.split_column import rows_in_split
+from effrob.data.formats.split_column import choose_rows, rows_in_split
 from effrob.data.formats.splits import lone_file
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import require
@@ -30,6 +31,8 @@ from effrob.spec.tables import Table
 
 SUFFIXES = (".npz", ".npy")
 _CHANNELS = (1, 3, 4)
+_SPLIT_KEYS = {"(.+)_images": "{}_labels", "x_(.+)": "y_{}"}
+"""MedMNIST's and Keras's names for one split's images, and for their labels."""
 
 
 def array_table(path: Path) -> Table:
@@ -73,23 +76,53 @@ def _read(source: Source) -> Listing | None:
         return None
     source.refuse("label_column")
     packed = path.suffix.lower() == ".npz"
-    key = "images" if packed else ""
-    count = len(_images(path, key))
+    if packed and (splits := _splits(path)):
+        return _read_splits(source, path, splits)
     labels_file = (source.spec.labels or (path if packed else _labels_beside(path))).expanduser()
     table = array_table(labels_file)
-    labels = table.column("labels")
-    if len(labels) != count:
-        raise EffrobError(
-            f"{path} holds {count:,} images, but the labels in {labels_file} have shape "
-            f"({len(labels)},). Save one class number or name per image."
-        )
+    entries = _entries(path, "images" if packed else "", table, "labels")
     if (rows := rows_in_split(source, table)) is None:
         source.refuse("split")
-    entries = [
-        Entry(f"{row:08}", as_label(labels[row]), Place("array", str(path), key, row))
-        for row in (range(count) if rows is None else rows)
-    ]
+    else:
+        entries = [entries[row] for row in rows]
     return Listing(entries, path.name, own_class_names(array_table(path)), [labels_file])
+
+
+def _splits(path: Path) -> dict[str, tuple[str, str]]:
+    """The keys of each split's images and labels, in an .npz that has no plain `images`."""
+    keys = _keys(path)
+    return {
+        found[1].casefold(): (key, labels.format(found[1]))
+        for key in keys
+        for images, labels in _SPLIT_KEYS.items()
+        if "images" not in keys and (found := re.fullmatch(images, key))
+    }
+
+
+def _read_splits(source: Source, path: Path, splits: dict[str, tuple[str, str]]) -> Listing:
+    source.refuse("labels")
+    table = array_table(path)
+    of_row = [split for split, (_, labels) in splits.items() for _ in table.column(labels)]
+    chosen = dict.fromkeys(of_row[row] for row in choose_rows(source, of_row, str(path)))
+    entries = [
+        entry._replace(id=f"{split}/{entry.id}") if len(chosen) > 1 else entry
+        for split in chosen
+        for entry in _entries(path, splits[split][0], table, splits[split][1])
+    ]
+    return Listing(entries, path.name, own_class_names(table))
+
+
+def _entries(path: Path, key: str, table: Table, title: str) -> list[Entry]:
+    count, labels = len(_images(path, key)), table.column(title)
+    if len(labels) != count:
+        raise EffrobError(
+            f"{path} holds {count:,} images, but the labels in {table.path} have shape "
+            f"({len(labels)},). Save one class number or name per image."
+        )
+    return [
+        Entry(f"{row:08}", as_label(label), Place("array", str(path), key, row))
+        for row, label in enumerate(labels)
+    ]
 
 
 def _fetch(path: Path, places: Sequence[Place]) -> Iterator[Load]:
