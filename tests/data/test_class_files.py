@@ -93,6 +93,8 @@ def test_what_only_looks_numbered_is_read_as_it_stands(tmp_path):
         ("a.json", {"0": "cat", "2": "dog"}, "must count up from 0 or 1"),
         ("a.csv", "id,name\n0,cat\n1,\n", "needs a name or a wnid in every row"),
         ("a.csv", "index,name\n1,cat\n,dog\n", "if it numbers them a whole number"),
+        ("a.csv", "index,wnid\n1,n03126707\n,n01484850\n", "if it numbers them a whole number"),
+        ("a.txt", "no. animal\n" + numbered("{} {}"), "with a number but 'no. animal'"),
         ("a.csv", "cat,dog\n", "needs a header row"),
         ("a.txt", "Class name\ncat\ndog", "'Class name', looks like a heading"),
         ("a.txt", "# my classes\ncat\ndog", "looks like a heading"),

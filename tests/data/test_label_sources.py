@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 
 from effrob.data.examples import read_examples
 from effrob.data.images import open_images, read_labels
@@ -358,3 +359,59 @@ def test_classes_can_be_the_folders_in_image_folders_order(tmp_path):
     digits = ts.make_samples(["2", "10", "1"], [0, 1, 2], size=4)
     path = ts.write_folder(tmp_path / "digits", ts.class_tree(digits))
     assert [c.name for c in reads(path, digits, classes="folders").classes] == ["1", "10", "2"]
+
+
+@pytest.mark.parametrize("odd", ["", "tigre", "ant"])
+def test_one_odd_name_does_not_hide_what_the_numbers_stand_for(tmp_path, odd):
+    names = [odd, *(sample.name for sample in SAMPLES[1:])]
+    rows = table("csv", path=FLAT, label=[2 - s.label for s in SAMPLES], class_name=names)
+    reads(ts.write_folder(tmp_path / "set", FLAT | {"all.csv": rows}) / "all.csv")
+
+
+@pytest.mark.parametrize(("last", "message"), [(-1, "other labels"), ("0,0", "line 7: 3 cells")])
+def test_one_odd_row_does_not_hide_a_table_that_contradicts_the_folders(tmp_path, last, message):
+    rows = table("csv", file=TREE, label=[0, 1, 2, 1, 1, last])
+    refused(ts.write_folder(tmp_path / "set", TREE | {"fixed.csv": rows}), message)
+
+
+def test_a_flag_for_the_split_that_one_gap_turned_into_floats(tmp_path):
+    flags = ["", 0.0, 0.0, 1.0, 1.0, 1.0]
+    path = ts.write_folder(tmp_path / "set", TREE)
+    (path / "info.csv").write_bytes(table("csv", path=TREE, is_train=flags))
+    reads(path, SAMPLES[:3], split="test")
+    (path / "info.csv").write_bytes(table("csv", path=TREE, is_train=["?", *flags[1:]]))
+    refused(path, r"`is_train` holds '\?'", split="test")
+
+
+@pytest.mark.parametrize("keys", [("{}_images", "{}_labels"), ("x_{}", "y_{}")])
+def test_one_npz_with_arrays_for_each_split(tmp_path, keys):
+    whole, arrays = np.load(ts.write_npz(tmp_path / "plain.npz", SAMPLES)), {}
+    for split, rows in (("train", slice(0, 2)), ("test", slice(2, 6))):
+        arrays[keys[0].format(split)] = whole["images"][rows]
+        arrays[keys[1].format(split)] = whole["labels"][rows, None]
+    np.savez(path := tmp_path / "set.npz", **arrays)
+    refused(path, r"holds the splits train \(2\), test \(4\)\. Choose one")
+    assert read_labels(reads(path, SAMPLES[2:], split="test"))[0][0] == "00000000"
+    reads(path, SAMPLES[2:] + SAMPLES[:2], split="all")
+
+
+def test_a_list_of_wnids_picks_its_classes_from_imagenets_folders(tmp_path):
+    wnids = ["n01440764", "n01443537", "n01484850"]
+    path = ts.write_folder(tmp_path / "set", ts.class_tree(ts.make_samples(wnids, [0, 1, 2, 2])))
+    testset = index(path, classes=[wnids[2], wnids[0]])
+    assert testset.counts == (2, 1)
+    assert testset.notes == ("Left out: 1 images outside the 2 classes.",)
+    (path / wnids[1]).rename(path / "fish")
+    refused(path, "declared classes: fish", classes=wnids)
+
+
+@pytest.mark.parametrize(("factor", "bits"), [(4, 10), (16, 12), (257, None)])
+def test_16_bit_files_that_use_fewer_bits_are_noted(tmp_path, factor, bits):
+    scan = np.arange(256, dtype=np.uint16).reshape(16, 16) * factor
+    scan[0, 0] = 65535  # a hot pixel
+    files = {f"ant/{i}.png": ts.encode(Image.fromarray(np.roll(scan, i))) for i in range(3)}
+    files["ant/full.png"] = ts.encode(Image.fromarray(scan | 0xFF00))
+    notes = index(ts.write_folder(tmp_path / "set", files)).notes
+    assert re.findall(r"4 images have 16 bits, .* about (\d+)", str(notes)) == [str(bits)] * bool(
+        bits
+    )

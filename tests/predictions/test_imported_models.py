@@ -20,6 +20,8 @@ from effrob.planning.packs import Machine
 from effrob.planning.planner import make_plan
 from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, Problems
+from effrob.spec.files import digest, file_digest
+from effrob.spec.fingerprints import pair_fingerprint
 from support.predictions import save
 from support.project import CLASSES, Project, jobs_in
 
@@ -94,6 +96,22 @@ def test_only_a_files_content_and_classes_make_its_pair_pending(config):
     )
 
 
+def test_only_shards_that_lost_a_column_titled_by_a_word_are_imported_again(config):
+    classes, plain = ["0", "1", "2", "other"], {}
+    config["testsets"] = {"home": {"labels": "labels.csv", "classes": classes}}
+    for name, prefix in (("lost", ""), ("whole", "logit_")):
+        columns = {prefix + title: logits(0)[:, i] for i, title in enumerate(classes)}
+        file = save(Path(f"{name}.csv"), id=IDS, **columns)
+        plain[name] = {"predictions": {"home": str(file)}, "classes": classes}
+    plan = planned(config | {"models": plain})
+    for pair in plan.pairs:
+        content = digest([file_digest(Path(f"{pair.model}.csv")), []])
+        released = pair_fingerprint(
+            plan.models[pair.model].digest, plan.testsets["home"].digest, content, ""
+        )
+        assert (pair.fingerprint == released) == (pair.model == "whole")
+
+
 def test_a_bad_file_or_one_that_changes_after_planning_loses_its_own_pair(config, capsys):
     save(Path("m0-home.npz"), id=IDS[1:], logits=logits(0)[1:])
     problems = Problems()
@@ -105,7 +123,7 @@ def test_a_bad_file_or_one_that_changes_after_planning_loses_its_own_pair(config
     save(Path("m1-away.npz"), id=IDS, logits=logits(99))
     with pytest.raises(EffrobError, match="2 of 8"):
         import_pack(plan, 0)
-    assert "m1-away.npz, or its `classes`, changed" in capsys.readouterr().err
+    assert "m1-away.npz or its `classes` changed" in capsys.readouterr().err
     assert [(p.model, p.testset) for p in plan.pairs if not Path(p.shard).exists()] == [
         ("m0", "home"),
         ("m1", "away"),

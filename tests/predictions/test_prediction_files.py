@@ -223,6 +223,27 @@ def test_a_files_own_labels_may_be_in_either_numbering(tmp_path, label):
     assert ranked(path, CLASSES[::-1]) == RANKED
 
 
+@pytest.mark.parametrize("odd", ["", "NA", "-1", "99", "unsure"])
+@pytest.mark.parametrize("terms", [CLASSES, "012", "123", "pqr"])
+@pytest.mark.parametrize("outputs", [CLASSES, None])
+def test_one_odd_label_leaves_the_check_on(tmp_path, terms, odd, outputs):
+    ids, labels = [f"i{i}" for i in range(30)], np.arange(30) % 3
+    columns = {"label": [odd, *(terms[k] for k in labels[1:])], "prediction": CLASSES * 10}
+    found, _ = rankings(save(tmp_path / "p.csv", id=ids, **columns), ids, labels, CLASSES, outputs)
+    assert found == [[label] for label in labels]
+    path = save(tmp_path / "p.csv", id=[*ids[:-2], ids[-1], ids[-2]], **columns)
+    with pytest.raises(EffrobError, match=r"`label` differs .* for 2 of 30 images: 'i28'"):
+        rankings(path, ids, labels, CLASSES, outputs)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_classes_titled_by_numbers_and_by_a_word(tmp_path, suffix):
+    classes, columns = ["0", "1", "other"], {"other": LOGITS[:, 2], "file": IDS}
+    columns |= {"1": LOGITS[:, 1], "0": LOGITS[:, 0]}
+    path = save(tmp_path / f"p.{suffix}", id=IDS, **columns)
+    assert rankings(path, IDS, LABELS, classes, classes)[0] == RANKED
+
+
 @pytest.mark.parametrize("columns", [{"logits": LOGITS}, {"prediction": LABELS}])
 def test_a_class_order_is_never_guessed(tmp_path, columns):
     with pytest.raises(EffrobError, match="Set the model's `classes`"):
@@ -237,8 +258,8 @@ def test_top1_outside_the_test_sets_classes_cannot_be_masked(tmp_path):
 
 def test_numbers_from_one_are_refused_though_they_stay_in_range(tmp_path):
     ids, labels = [str(i) for i in range(30)], np.arange(30) % 3
-    path = save(tmp_path / "p.npz", id=ids, prediction=labels + 1)
-    with pytest.raises(EffrobError, match="0 are right as they are, and 30 when lowered"):
+    path = save(tmp_path / "p.npz", id=ids, prediction=[0, *labels[1:] + 1])
+    with pytest.raises(EffrobError, match="1 are right as they are, and 29 when lowered"):
         rankings(path, ids, labels, list("abcd"), list("abcd"))
 
 

@@ -106,6 +106,7 @@ def _from_lines(lines: list[str]) -> ClassFile:
     if not (numbers or wnids):
         _refuse_stray_wnids(lines)
         _refuse_heading(lines)
+        _refuse_stray_numbers(lines)
         return ClassFile(lines)
     return _from_columns(numbers, wnids, [_unquoted(words) for words in rest])
 
@@ -142,7 +143,10 @@ def _table_columns(path: Path) -> tuple[list[str], list[str], list[str]]:
     numbers, wnids = first(_NUMBER_TITLES, str.isdecimal), first(list(columns), is_wnid)
     words = first(_NAME_TITLES, lambda cell: bool(cell) and not is_wnid(cell))
     unread = [t for t, cells in columns.items() if cells not in (numbers, wnids, words)]
-    if not (wnids or words) or (unread and not numbers and not wnids):
+    is_numbered = any(
+        cell.isdecimal() for t in unread if t in _NUMBER_TITLES for cell in columns[t]
+    )
+    if not (wnids or words) or (unread and not numbers and (is_numbered or not wnids)):
         raise EffrobError(
             f"{path} needs a name or a wnid in every row, and if it numbers them a whole number."
         )
@@ -174,6 +178,15 @@ def _refuse_stray_wnids(lines: list[str]) -> None:
             f"Some lines are a wnid and a name, as {keyed[0]!r:.60}, but not {odd!r:.60}. "
             "Write them all alike."
         )
+
+
+def _refuse_stray_numbers(lines: list[str]) -> None:
+    """One line without a number would make the others' numbers part of their names."""
+    odd = [line for line in lines if not re.match(_NUMBER + _BETWEEN, line)]
+    numbers, rest = _peel(_NUMBER, [line for line in lines if line not in odd[:2]], at_end=False)
+    is_index = len(set(rest)) == len(set(numbers)) == len(lines) - 1 > 2
+    if len(odd) == 1 and is_index and max(map(int, numbers)) <= len(lines):
+        raise EffrobError(f"Every line starts with a number but {odd[0]!r:.60}. Write them alike.")
 
 
 def _refuse_heading(lines: list[str]) -> None:

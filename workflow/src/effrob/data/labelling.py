@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence, Set
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -24,6 +24,9 @@ from effrob.spec.testsets import TestSetSpec
 
 _NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+)?|-?[0-9](\.[0-9]+)?[eE]\+0?[0-9]")
 """The second form is np.savetxt's."""
+_MOST = 0.75
+
+Label = str | int | None
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Labelling:
     """For each stored class, its position in `classes`."""
     first_number: int = 0
     """That of the first stored class, where a file of classes numbers them."""
+    is_wnid_list: bool = False
+    """The user listed wnids, as for ImageNet-100, so ImageNet's other classes are foreign too."""
 
     def positions(
         self, labels: Collection[str | int], class_names: Sequence[str] | None
@@ -71,18 +76,29 @@ class Labelling:
         """Whether a label spells a class, a member of one, or a foreign class."""
         return _look_up(self._by_name, text) in self._by_name
 
-    def names_the_numbers(self, pairs: Set[tuple[object, str]]) -> bool:
-        """Whether these labels are numbers that stand one to one for these names of classes."""
-        labels, names = {label for label, _ in pairs}, {name for _, name in pairs}
-        is_one_to_one = len(labels) == len(names) == len(pairs)
-        return is_one_to_one and all(map(is_number, labels)) and self.are_names(names)
+    def names_of_numbers(self, rows: Iterable[tuple[Label, str]]) -> dict[Label, str]:
+        """The class name beside each label, if the labels are numbers for those names. Else empty.
+
+        Each number takes its commonest name, so that a few blank or wrong names change nothing.
+        """
+        counts = Counter((label, name) for label, name in rows if label is not None)
+        ranked = sorted(counts, key=lambda pair: (self.are_names(pair[1:]), counts[pair]))
+        found = {label: name for label, name in ranked if is_number(label)}
+        known = {label: name for label, name in found.items() if self.are_names([name])}
+        agreeing = sum(counts[pair] for pair in known.items())
+        if len(set(known.values())) < len(known) or agreeing <= _MOST * counts.total():
+            return {}
+        at = self.positions(set(known.values()), None)
+        if known != found and all(at[name] == as_number(label) for label, name in known.items()):
+            return {}  # the declared order is confirmed, so the unknown names are not needed
+        return {label: name or str(label) for label, name in found.items()}
 
     def are_names(self, texts: Iterable[str]) -> bool:
         return all(self.is_name(text) and not is_number(text) for text in texts)
 
     @cached_property
     def _by_name(self) -> dict[str, int | None]:
-        exact: dict[str, int | None] = dict.fromkeys(self.foreign)
+        exact: dict[str, int | None] = dict.fromkeys(wnids() if self.is_wnid_list else self.foreign)
         exact |= {key: i for i, image_class in enumerate(self.stored) for key in image_class.keys}
         counts = Counter(map(_folded, exact))
         return {_folded(key): i for key, i in exact.items() if counts[_folded(key)] == 1} | exact
@@ -144,7 +160,8 @@ def labelling(spec: TestSetSpec, preset: Preset | None) -> Labelling:
         classes, moves = _regroup(classes, coarse)
         targets = tuple(None if old is None else moves.get(old) for old in targets)
     first = 0 if preset or spec.classes == FOLDERS else first_number(spec.classes)
-    return Labelling(stored, foreign, classes, targets, first)
+    is_listed = not preset and spec.classes != FOLDERS and all(is_wnid(c.name) for c in stored)
+    return Labelling(stored, foreign, classes, targets, first, is_listed)
 
 
 def _stored(spec: TestSetSpec, preset: Preset | None) -> tuple[ClassSpace, frozenset[str]]:

@@ -32,12 +32,13 @@ def numbering_doubts(
         unused = labelling.stored[0].name
         return [f"No image is of the first class, '{unused}'. Check that the labels count from 0."]
     folders = ((e.label, e.id.rpartition("/")[0].rpartition("/")[2]) for e in entries)
-    witnesses = {"the images' folders": set(folders)}
+    witnesses = {"the images' folders": list(folders)}
     for file in filter(Path.is_file, class_files_beside(source)):
-        with suppress(EffrobError, IndexError):  # it may be about something else
+        with suppress(EffrobError):  # it may be about something else
             listed = read_class_file(file)
             first = min([listed.first_number, *map(as_number, positions)])
-            witnesses[file.name] = {(n, listed.names[as_number(n) - first]) for n in positions}
+            names = dict(enumerate(listed.names, first))
+            witnesses[file.name] = [(n, names.get(as_number(n), "")) for n in positions]
     return [
         f"Label {label} is read as '{labelling.stored[position].name}', but by {witness} it is "
         f"'{name}'. If that is right, list `classes` in the order of the numbers."
@@ -48,12 +49,12 @@ def numbering_doubts(
 
 def _conflicts(
     labelling: Labelling,
-    pairs: set[tuple[str | int | None, str]],
+    pairs: list[tuple[str | int | None, str]],
     positions: Mapping[str | int, int | None],
 ) -> Iterator[tuple[str | int, int, str]]:
-    if not labelling.names_the_numbers(pairs):
-        return
-    meant = labelling.positions({name for _, name in pairs}, None)
-    for label, name in sorted(pairs, key=str):
+    named = labelling.names_of_numbers(pairs)
+    known = [(label, name) for label, name in named.items() if labelling.is_name(name)]
+    meant = labelling.positions({name for _, name in known}, None)
+    for label, name in sorted(known, key=str):
         if label is not None and (at := positions[label]) is not None and at != meant[name]:
             yield label, at, name

@@ -1,4 +1,4 @@
-"""The import job: files of predictions to shards, in which a bad file loses only its own pair."""
+"""The job that turns files of predictions into shards. One bad file does not stop the others."""
 
 import sys
 from collections.abc import Sequence
@@ -42,7 +42,10 @@ def _import_all(plan: Plan, pairs: Sequence[Pair], log: Path) -> None:
             print(f"{pair.model} on {pair.testset}: {error}", file=sys.stderr)
             failed += 1
     if failed:
-        raise EffrobError(f"{failed} of {len(pairs)} files of predictions were refused.")
+        raise EffrobError(
+            f"{failed} of {len(pairs)} files of predictions could not be imported. Correct "
+            "the errors above and run again. The other files are imported already."
+        )
 
 
 def _import(plan: Plan, pair: Pair, truth: Truth, tracker: Tracker) -> None:
@@ -53,7 +56,7 @@ def _import(plan: Plan, pair: Pair, truth: Truth, tracker: Tracker) -> None:
         content = file_digest(file)
         if imported_fingerprint(model, pair.testset, testset, content) != pair.fingerprint:
             raise EffrobError(
-                f"{file}, or its `classes`, changed after the run was planned. Run again."
+                f"{file} or its `classes` changed during the run. Run again to import it."
             )
         info = write_shard(
             shard,
@@ -73,4 +76,4 @@ def _import(plan: Plan, pair: Pair, truth: Truth, tracker: Tracker) -> None:
             ),
         )
     tracker.advance(info.n, DEVICE)
-    print(f"{info.correct:,} of {info.n:,} correct. Wrote {shard}", flush=True)
+    print(f"Imported {file}: {info.correct:,} of {info.n:,} correct. Wrote {shard}", flush=True)

@@ -1,6 +1,7 @@
 """What a plan must hold to for models that are files of predictions."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 from effrob.models.predictions_library import file_of, own_classes
 from effrob.planning.common_classes import DROPPED, CommonClasses
@@ -25,7 +26,20 @@ def imported_fingerprint(model: Model, name: str, testset: TestSet, content: str
     """Covers this pair's file alone. `content` is its digest, if not the planned one."""
     content = content or model.files[str(file_of(model.spec, name))]
     classes = [(one.name, one.members) for one in own_classes(model.spec, name) or ()]
-    return pair_fingerprint(model.digest, testset.digest, digest([content, classes]), precision="")
+    parts = [content, classes, *(["with words"] if _lost_words(model, name, testset) else [])]
+    return pair_fingerprint(model.digest, testset.digest, digest(parts), precision="")
+
+
+def _lost_words(model: Model, name: str, testset: TestSet) -> bool:
+    """Release 0.2.0 dropped columns titled with words among numbers, so those shards are wrong."""
+    space = own_classes(model.spec, name) or model.classes or testset.classes
+    if len({key.isdecimal() for one in space for key in (one.name, *one.members)}) < 2:
+        return False
+    from effrob.predictions.opening import open_predictions  # pyarrow is slow to import
+
+    with suppress(EffrobError), open_predictions(file_of(model.spec, name), space) as content:
+        return content.layout.has_words_among_numbers
+    return False
 
 
 def check_files(
@@ -81,4 +95,4 @@ def _has_logits(model: Model, testset: str) -> bool:
     from effrob.predictions.opening import open_predictions  # pyarrow is slow to import
 
     with open_predictions(file_of(model.spec, testset)) as content:
-        return content.has_logits
+        return bool(content.layout.logits)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from effrob.predictions.layout import Layout
 from effrob.store.rankings import Reals
 
 BATCH_ROWS = 256
@@ -35,7 +36,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Content:
-    has_logits: bool
+    layout: Layout
     output_names: Sequence[str]
     """The file's own words or numbers for the model's outputs, if it has any."""
     batches: Iterator[Batch]

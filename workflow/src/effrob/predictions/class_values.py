@@ -3,12 +3,17 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from effrob.data.class_spaces import match_outputs
 from effrob.predictions.batches import whole_number
 from effrob.spec.classes import ClassSpace, ImageClass
 from effrob.spec.errors import EffrobError, nearest, some
+from effrob.store.rankings import Integers
 
+NO_CLASS = -1
 _SET_CLASSES = (
     "Set the model's `classes` to imagenet-1k, cifar-10, a file, or a list of names in the order "
     "of its outputs."
@@ -80,6 +85,22 @@ def classes_meant(
         f"{nearest(unknown[0], (one.name for one in space))} Give `logits`, or a `prediction` "
         "that is a class's name or number in every row. ImageNet's classes go by wnid."
     )
+
+
+def class_positions(
+    values: Sequence[str], outputs: ClassSpace | None, classes: ClassSpace
+) -> Integers:
+    """The test set's class for each name or number, or NO_CLASS."""
+    distinct = list(dict.fromkeys(values))
+    matched = match_outputs(classes_meant(distinct, outputs, classes), classes)
+    position = {distinct[found]: index for index, own in enumerate(matched) for found in own}
+    return np.array([position.get(value, NO_CLASS) for value in values], np.int32)
+
+
+def name_finder(space: ClassSpace) -> Callable[[str], bool]:
+    """A test of whether some text is the name of one of these classes."""
+    known = _by_name(space)
+    return lambda text: text in known or _folded(text) in known
 
 
 def _count_positions(names: Sequence[str], space: ClassSpace) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from effrob.predictions.batches import BATCH_ROWS, Batch, Content
-from effrob.predictions.layout import ID_TITLES, Layout, find_layout
+from effrob.predictions.layout import ID_TITLES, IsClass, Layout, find_layout
 from effrob.spec.errors import EffrobError
 from effrob.spec.tables import Header, Line, open_rows
 from effrob.store.rankings import Reals
@@ -22,10 +22,10 @@ _HEADER = Header(
 
 
 @contextmanager
-def open_csv(path: Path) -> Iterator[Content]:
+def open_csv(path: Path, is_class: IsClass) -> Iterator[Content]:
     with open_rows(path, _HEADER) as (titles, rows):
-        layout = find_layout(titles)
-        yield Content(bool(layout.logits), layout.output_names, _batches(rows, titles, layout))
+        layout = find_layout(titles, is_class)
+        yield Content(layout, layout.output_names, _batches(rows, titles, layout))
 
 
 def _batches(rows: Iterator[Line], header: Sequence[str], layout: Layout) -> Iterator[Batch]:

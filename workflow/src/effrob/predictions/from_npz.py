@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from effrob.predictions.batches import BATCH_ROWS, Batch, Content, as_scores, by_rows, in_batches
-from effrob.predictions.layout import Layout, find_layout, lacking, one_of
+from effrob.predictions.layout import IsClass, Layout, find_layout, lacking, one_of
 from effrob.spec.errors import EffrobError
 from effrob.spec.tables import as_text
 from effrob.store.rankings import Reals
@@ -39,16 +39,16 @@ class _Array(NamedTuple):
 
 
 @contextmanager
-def open_npz(path: Path) -> Iterator[Content]:
+def open_npz(path: Path, is_class: IsClass) -> Iterator[Content]:
     try:
         with zipfile.ZipFile(path) as archive:
             titles = [name.removesuffix(".npy") for name in archive.namelist()]
-            layout = find_layout(titles)
+            layout = find_layout(titles, is_class)
             if layout.output_names:
                 raise lacking(titles)
             classes = one_of(titles, "classes", "class_names")
             names = _texts(archive, classes) if classes else []
-            yield Content(bool(layout.logits), names, _batches(archive, layout))
+            yield Content(layout, names, _batches(archive, layout))
     except (
         *(zipfile.BadZipFile, zlib.error, TokenError, SyntaxError),
         *(EOFError, KeyError, ValueError, RuntimeError),

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from effrob.predictions.batches import BATCH_ROWS, Batch, Content, as_scores, by_rows, in_batches
-from effrob.predictions.layout import Layout, find_layout
+from effrob.predictions.layout import IsClass, Layout, find_layout
 from effrob.spec import parquet
 from effrob.spec.errors import EffrobError
 from effrob.spec.tables import as_text
@@ -17,10 +17,10 @@ from effrob.store.rankings import Reals
 
 
 @contextmanager
-def open_parquet(path: Path) -> Iterator[Content]:
+def open_parquet(path: Path, is_class: IsClass) -> Iterator[Content]:
     with parquet.open_parquet(path) as file:
-        layout = find_layout(file.schema_arrow.names)
-        yield Content(bool(layout.logits), layout.output_names, _batches(file, layout))
+        layout = find_layout(file.schema_arrow.names, is_class)
+        yield Content(layout, layout.output_names, _batches(file, layout))
 
 
 def _batches(file: pq.ParquetFile, layout: Layout) -> Iterator[Batch]:

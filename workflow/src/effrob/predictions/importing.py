@@ -15,7 +15,13 @@ from effrob.data.index import source_ids
 from effrob.models.pairing import outputs_of_classes
 from effrob.models.predictions_library import file_of, own_classes
 from effrob.predictions.batches import Batch, whole_number
-from effrob.predictions.class_values import classes_meant, columns_of_logits, named_outputs
+from effrob.predictions.class_values import (
+    NO_CLASS,
+    class_positions,
+    columns_of_logits,
+    named_outputs,
+)
+from effrob.predictions.label_check import check_labels
 from effrob.predictions.opening import open_predictions
 from effrob.predictions.row_ids import NO_ROW, RowFinder
 from effrob.spec.classes import ClassSpace
@@ -25,7 +31,6 @@ from effrob.spec.provenance import Imported
 from effrob.spec.testsets import TestSet
 from effrob.store.rankings import ClassScores, Integers, Reals, rank
 
-NO_CLASS = -1
 _BLANKS = ("", "nan", "NaN")
 
 Collect = Callable[[list[int], Integers, Integers], None]
@@ -67,8 +72,8 @@ def rank_model(model: Model, testset: str, truth: Truth, collect: Collect) -> Ou
 
 def rank_file(path: Path, declared: ClassSpace | None, truth: Truth, collect: Collect) -> Outcome:
     """`declared` is the model's `classes`. What was collected counts only if this returns."""
-    with open_predictions(path) as content:
-        read = _rank_logits if content.has_logits else _rank_top1
+    with open_predictions(path, declared or truth.classes) as content:
+        read = _rank_logits if content.layout.logits else _rank_top1
         batches = _matched(content.batches, declared, truth)
         return read(batches, content.output_names, declared, truth, collect)
 
@@ -85,7 +90,7 @@ def _matched(batches: Iterator[Batch], declared: ClassSpace | None, truth: Truth
             yield rows[kept], batch
     finder.require_each_once(truth.source_ids)
     if own_labels:
-        _check_labels([own_labels[row] for row in range(len(truth.ids))], declared, truth)
+        check_labels(own_labels, declared, truth.ids, truth.labels, truth.classes)
 
 
 def _rank_logits(
@@ -149,7 +154,7 @@ def _rank_top1(
         )
     outputs = named_outputs(names, declared, truth.classes) if names else declared
     missing = _missing(outputs_of_classes(outputs, truth.classes)) if outputs else ()
-    predicted = _positions(values, outputs, truth.classes)
+    predicted = class_positions(values, outputs, truth.classes)
     wrong = predicted != truth.labels
     if outputs:
         _refuse_counting_from_one(values, outputs, truth, int((~wrong).sum()))
@@ -167,22 +172,14 @@ def _rank_top1(
     return Outcome(missing, Imported(top1_only=True))
 
 
-def _positions(values: Sequence[str], outputs: ClassSpace | None, classes: ClassSpace) -> Integers:
-    """The test set's class for each name or number, or NO_CLASS."""
-    distinct = list(dict.fromkeys(values))
-    matched = match_outputs(classes_meant(distinct, outputs, classes), classes)
-    position = {distinct[found]: index for index, own in enumerate(matched) for found in own}
-    return np.array([position.get(value, NO_CLASS) for value in values], np.int32)
-
-
 def _refuse_counting_from_one(
     values: Sequence[str], outputs: ClassSpace, truth: Truth, correct: int
 ) -> None:
     """Numbers from 1 stay in range if the last class is never predicted."""
     numbers = {value: whole_number(value) or 0 for value in set(values)}
-    if len(numbers) < 2 or not all(0 < number < len(outputs) for number in numbers.values()):
+    if len(numbers) < 2 or not all(0 <= number <= len(outputs) for number in numbers.values()):
         return
-    owners = np.full(len(outputs), NO_CLASS)
+    owners = np.full(len(outputs) + 1, NO_CLASS)  # a stray 0 is lowered to the last place
     for index, own in enumerate(match_outputs(outputs, truth.classes)):
         owners[own] = index
     lowered = int((owners[[numbers[value] - 1 for value in values]] == truth.labels).sum())
@@ -190,24 +187,6 @@ def _refuse_counting_from_one(
         raise EffrobError(
             f"Its class numbers seem to count from 1: {correct:,} are right as they are, and "
             f"{lowered:,} when lowered by one. Count from 0, or give the classes' names."
-        )
-
-
-def _check_labels(values: Sequence[str], declared: ClassSpace | None, truth: Truth) -> None:
-    """A file's own labels show a wrong class order, or ids that went to other rows."""
-    if [whole_number(value) for value in values] == truth.labels.tolist():
-        return
-    try:
-        theirs = _positions(values, declared, truth.classes)
-    except EffrobError:
-        return  # words or numbers of the user's own, which say nothing here
-    if len(differ := np.flatnonzero(theirs != truth.labels)):
-        row = differ[0]
-        raise EffrobError(
-            f"Its `label` differs from the test set's for {len(differ):,} of {len(values):,} "
-            f"images: '{truth.ids[row]}' has {values[row]}, but is of the class "
-            f"'{truth.classes[truth.labels[row]].name}'. Check the order of `classes` and of the "
-            "ids. If the labels differ on purpose, remove them from the file."
         )
 
 

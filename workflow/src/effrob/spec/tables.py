@@ -44,6 +44,10 @@ class NoHeaderError(EffrobError):
     """The table lacks the columns that were asked for."""
 
 
+class BadRowError(EffrobError):
+    """The header is right, but a row below it cannot be read."""
+
+
 class Header(NamedTuple):
     """How to recognise a table's header row."""
 
@@ -229,14 +233,14 @@ def _rows_below(
             cells = list(map(unguarded, cells))
         start, line = line + 1, header_line + reader.line_num
         if any(cells[width:]):
-            raise EffrobError(
+            raise BadRowError(
                 f"{path}, line {line}: {len(cells)} cells, but the header has {width}. "
                 f"Quote cells that contain {separator!r}."
             )
         if any(cells):
             yield line, (*cells[:width], *[""] * (width - len(cells)))
     if raw:
-        raise EffrobError(f"{path}, line {start}: a quote is never closed. Close or remove it.")
+        raise BadRowError(f"{path}, line {start}: a quote is never closed. Close or remove it.")
 
 
 def _without_nul(path: Path, text: str) -> str:

@@ -80,10 +80,10 @@ def labels_of(source: Source, table: Table) -> list[str | int | None]:
     labels = [as_label(cell) for cell in cells]
     for other in (each for each in table.titles if plain(each) in _NAME_COLUMNS):
         names = [as_text(cell) for cell in table.column(other)]
-        if len(names) == len(labels) and source.labelling.names_the_numbers(
-            set(zip(labels, names, strict=True))
+        if len(names) == len(labels) and (
+            named := source.labelling.names_of_numbers(zip(labels, names, strict=True))
         ):
-            return list(names)
+            return [named.get(label, label) for label in labels]
     return labels
 
 

@@ -69,7 +69,9 @@ def _column_of_names(source: Source, path: Path, rows: dict[int, list[str]]) -> 
             f"{path}, line {uneven} has {len(rows[uneven])} columns, but line {first} has "
             f"{len(cells)}. {remedy}"
         )
-    if len(cells) > 2 and all(set(row[1:]) <= {"0", "1"} for row in rows.values()):
+    if len(cells) > 2 and sum(set(row[1:]) <= {"0", "1"} for row in rows.values()) > 0.8 * len(
+        rows
+    ):
         raise EffrobError(f"{path} has several columns of 0 and 1. {remedy}")
     if len(cells) == 1 and all(is_number(cell) for (cell,) in rows.values()):
         raise EffrobError(f"{path} has numbers and no images. Put an image before each label.")
@@ -79,6 +81,6 @@ def _column_of_names(source: Source, path: Path, rows: dict[int, list[str]]) -> 
     if len(rows) > 2 and len(set(labels)) == 1 and is_number(labels[0]):
         raise EffrobError(f"{path} has {labels[0]} beside every image, and more columns. {remedy}")
     for number, column in enumerate(zip(*rows.values(), strict=True), start=1):
-        if source.labelling.names_the_numbers(set(zip(labels, column, strict=True))):
+        if source.labelling.names_of_numbers(zip(labels, column, strict=True)):
             return number
     return 0

@@ -15,9 +15,9 @@ from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.split_signs import refuse_several_splits
 from effrob.data.formats.table_labels import Joined, Tree, join, labelled_by
 from effrob.data.formats.walk import matcher
-from effrob.data.labelling import is_number
+from effrob.data.labelling import as_number, is_number
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.tables import NoHeaderError, Table
+from effrob.spec.tables import BadRowError, NoHeaderError, Table
 
 _SUFFIXES = (".jsonl", ".csv", ".tsv", ".parquet")
 _METADATA = tuple(f"metadata{suffix}" for suffix in _SUFFIXES)
@@ -76,7 +76,7 @@ def with_sidecars(tree: Tree, by_folder: list[Entry], joined: Sequence[Joined]) 
         labels = "other labels than their folders do" if any(folders.values()) else "labels"
         raise EffrobError(
             f"{table.path} gives the images in {source.root} {labels}. Name it as `labels:` to "
-            f"use them. {_pass_over(table)}"
+            f"use them. {_pass_over(table.path)}"
         )
     captions = {name: row.caption for each in joined for name, row in each.rows.items()}
     if any(captions.values()):
@@ -85,22 +85,27 @@ def with_sidecars(tree: Tree, by_folder: list[Entry], joined: Sequence[Joined]) 
 
 
 def _table(source: Source, path: Path, place: Place) -> Table | None:
-    # A damaged table may well be about something else, unless its name says that it is not.
-    with suppress(NoHeaderError if _is_metadata(path) else EffrobError):
+    try:
         content = None if place.kind == "file" else read_member(place)
         return read_label_table(source, path, content, names=PATH_COLUMNS, needs_labels=False)
-    return None
+    except NoHeaderError:
+        return None
+    except EffrobError as error:
+        # A damaged file may be about something else, unless its name or header says otherwise.
+        if _is_metadata(path) or isinstance(error, BadRowError):
+            raise EffrobError(f"{error} {_pass_over(path)}") from None
+        return None
 
 
 def _join(tree: Tree, table: Table) -> Joined:
     try:
         return join(tree, table, needs_labels=False)
     except EffrobError as error:
-        raise EffrobError(f"{error} {_pass_over(table)}") from None
+        raise EffrobError(f"{error} {_pass_over(table.path)}") from None
 
 
-def _pass_over(table: Table) -> str:
-    return f"To pass that table over, say `exclude: [{table.path.name}]`."
+def _pass_over(table: Path) -> str:
+    return f"To pass that table over, say `exclude: [{table.name}]`."
 
 
 def _require_every_split(tree: Tree, telling: Sequence[Joined]) -> None:
@@ -111,14 +116,25 @@ def _require_every_split(tree: Tree, telling: Sequence[Joined]) -> None:
         if unplaced := [name for name in tree.images if not (name in placed or is_excluded(name))]:
             raise EffrobError(
                 f"{table.path} gives no split for {some(unplaced, 3)}. List them, or leave them "
-                f"out with `exclude:`. {_pass_over(table)}"
+                f"out with `exclude:`. {_pass_over(table.path)}"
             )
 
 
 def _folders_hold(source: Source, folders: Mapping[str, str | int | None], rival: Joined) -> bool:
     """Whether the table agrees with the folders, or has nothing to say of these classes."""
-    pairs = {(folders.get(name), row.label) for name, row in rival.rows.items()}
-    pairs = {(folder, label) for folder, label in pairs if label is not None}
+    rows = [
+        (folders.get(name), row.label) for name, row in rival.rows.items() if row.label is not None
+    ]
+    labelling = source.labelling
+    usable = {
+        label
+        for label in {label for _, label in rows}
+        if labelling.is_name(str(label))
+        or (is_number(label) and 0 <= as_number(label) <= len(labelling.stored))
+    }
+    # A few labels such as -1 or "unsure" must not hide what the others say.
+    kept = [row for row in rows if row[1] in usable]
+    pairs = set(kept if len(kept) > len(rows) / 2 else rows)
     ours, theirs = (
         _meanings(source, {f for f, _ in pairs}),
         _meanings(source, {n for _, n in pairs}),

@@ -23,6 +23,8 @@ _FLAGS = {
     "is_val": ("val", "train"),
 }
 """The splits for which a column's true and false stand."""
+_TRUE = {"1", "1.0", "true", "t", "yes", "y"}
+_FALSE = {"0", "0.0", "false", "f", "no", "n", ""}
 
 
 def names_a_split(text: str) -> bool:
@@ -43,7 +45,9 @@ def splits_of(table: Table) -> list[str] | None:
         return texts(title)
     for name, (if_true, if_false) in _FLAGS.items():
         if title := table.find(name):
-            return [if_true if cell in ("1", "true", "yes") else if_false for cell in texts(title)]
+            if odd := set(cells := texts(title)) - _TRUE - _FALSE:
+                raise EffrobError(f"{table.path}: `{title}` holds '{min(odd)}'. Write 1 or 0.")
+            return [if_true if cell in _TRUE else if_false for cell in cells]
     for title in filter(None, map(table.find, _DOUBTFUL_TITLES)):
         if set(cells := texts(title)).intersection(_WORDS):
             return cells

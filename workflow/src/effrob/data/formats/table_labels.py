@@ -125,11 +125,8 @@ def labelled_by(tree: Tree, tables: Sequence[Joined]) -> Listing:
 
 def with_folders_as_labels(source: Source, entries: list[Entry]) -> list[Entry]:
     """Numbers that stand one to one for class folders mean those, in any order of classes."""
-    pairs = {(e.label, Path(e.id).parent.name) for e in entries if e.label is not None}
-    if source.labelling.names_the_numbers(pairs):
-        by_label = dict(pairs)
-        return [e if e.label is None else e._replace(label=by_label[e.label]) for e in entries]
-    return entries
+    named = source.labelling.names_of_numbers((e.label, Path(e.id).parent.name) for e in entries)
+    return [e._replace(label=named.get(e.label, e.label)) for e in entries] if named else entries
 
 
 def _beside(table: Table, name: str) -> str:
