@@ -392,7 +392,7 @@ def test_one_npz_with_arrays_for_each_split(tmp_path, keys):
     np.savez(path := tmp_path / "set.npz", **arrays)
     refused(path, r"holds the splits train \(2\), test \(4\)\. Choose one")
     assert read_labels(reads(path, SAMPLES[2:], split="test"))[0][0] == "00000000"
-    reads(path, SAMPLES[2:] + SAMPLES[:2], split="all")
+    reads(path, split="all")
 
 
 def test_a_list_of_wnids_picks_its_classes_from_imagenets_folders(tmp_path):

@@ -19,7 +19,7 @@ from effrob.spec.files import require
 from effrob.spec.testsets import TestSet, TestSetSpec
 from effrob.spec.trainsets import TrainSetSpec
 
-READERS_VERSION = 2
+READERS_VERSION = 3
 """Raise it when a reader would list the same files differently, to index every set again."""
 
 
@@ -59,7 +59,7 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
     settings = spec.model_dump(exclude={"prompts", "class_names", "holdout", "without"})
     spaces = [[(c.name, c.members) for c in space] for space in (labels.stored, labels.classes)]
     key = [
-        READERS_VERSION,
+        2,  # fixed, so that an earlier release's index is found and its holdout kept
         # Both as typed and as links lead: labels are looked for around the one, read in the other.
         [str(source.root), str(source.root.resolve())],
         spec.labels and str(spec.labels.expanduser().absolute()),
@@ -73,7 +73,7 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
             reader and reader.key,
         ],
     ]
-    found = remembered(folder, key, source.files, classes, build)
+    found = remembered(folder, key, [READERS_VERSION, source.files], classes, build)
     notes = found.notes
     if spec.relabel:
         made_by = ", a model-labelled map" if spec.relabel in RELABELLINGS else ""

@@ -126,8 +126,8 @@ def _entries(path: Path, key: str, table: Table, title: str) -> list[Entry]:
 
 
 def _fetch(path: Path, places: Sequence[Place]) -> Iterator[Load]:
-    images = _images(path, places[0].member)
-    return (fetch_row(images, place) for place in places)
+    arrays = {key: _images(path, key) for key in {place.member for place in places}}
+    return (fetch_row(arrays[place.member], place) for place in places)
 
 
 def _images(path: Path, key: str) -> NDArray[np.uint8]:
