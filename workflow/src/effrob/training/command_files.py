@@ -11,7 +11,7 @@ from effrob.models.python_sources import all_sources, is_installed, joined, modu
 from effrob.spec import paths
 from effrob.spec.files import digest, write_text
 from effrob.spec.inputs import distinct_files, is_left_out, listed_files
-from effrob.spec.training import Training, filled
+from effrob.spec.training import PLACEHOLDER, Training, filled
 
 WRITTEN = paths.STATE / "written-by-commands"
 """A note for each file that a command names and was seen to create, such as its log."""
@@ -52,9 +52,10 @@ class CommandFiles(NamedTuple):
 
 
 def command_of(training: Training, n_classes: int) -> Command:
-    """With the placeholders filled that can be part of a file's name."""
+    """With the placeholders filled that are part of a longer word, which may name a file."""
     values = {"seed": training.seed, "n_classes": n_classes}
-    return tuple(filled(word, values) for word in training.recipe.command or ())
+    words = training.recipe.command or ()
+    return tuple(word if PLACEHOLDER.fullmatch(word) else filled(word, values) for word in words)
 
 
 def command_files(
