@@ -137,7 +137,7 @@ def test_refused_files_and_options(saved_as):
 
 def test_error_rates_are_told_by_their_numbers():
     def is_suspected(frame, **options):
-        return warned(fit(frame, id="a", **options), "error rates", "a against shift")
+        return warned(fit(frame, id="a", **options), "error rates")
 
     sound = FRAME.assign(shift=FRAME["a"] * 0.6 + FRAME["b"] * 0.1)
     errors = sound.assign(a=100 - sound["a"], shift=100 - sound["shift"])

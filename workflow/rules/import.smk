@@ -2,7 +2,7 @@ ruleorder: unpack > import_pair > infer
 
 
 rule import_pack:
-    """Turn files of predictions into shards, many to a process."""
+    """Turn up to 100 files of predictions into shards."""
     input:
         indexes_and_files=flow.import_inputs,
     output:
@@ -18,7 +18,7 @@ rule import_pack:
 
 
 rule import_pair:
-    """Stand for a finished import in the graph. It runs only when forced, and never on a GPU."""
+    """Import one file of predictions again. It runs only when forced, and needs no GPU."""
     input:
         index_and_file=flow.pair_inputs,
     output:

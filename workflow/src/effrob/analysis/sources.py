@@ -11,7 +11,7 @@ from effrob.analysis.readings import Lineage, Reading, Remarks
 from effrob.analysis.saved import SavedFit, read_fit
 from effrob.analysis.scales import SCALES, Scale
 from effrob.analysis.tables.accuracies import AccuracyTable, read_accuracies
-from effrob.analysis.tables.error_rates import GIVE_ACCURACIES, looks_like_errors
+from effrob.analysis.tables.error_rates import GIVE_ACCURACIES, sign_of_errors
 from effrob.analysis.tables.layouts import ROLES
 from effrob.spec.errors import EffrobError, Problems, nearest, some
 from effrob.spec.groups import lookalikes
@@ -107,22 +107,20 @@ def load_sources(
 def _warn_of_error_rates(sources: Sources, remarks: Remarks) -> None:
     spec = sources.spec
     titles = {name: title for table in spec.tables for name, title in table.columns.items()}
-    pairs = [
-        f"{name} against {ood}"
-        for ood in spec.ood
-        for name in spec.id
-        if looks_like_errors(
+    found = (
+        sign_of_errors(
             sources.readings(ood, name),
             sources.readings(ood, ood),
             sources.groups,
             (titles.get(name, name), titles.get(ood, ood)),
         )
-    ]
-    if pairs:
+        for ood in spec.ood
+        for name in spec.id
+    )
+    if signs := list(filter(None, found)):
         remarks.warn(
-            f"A column may hold error rates, where lower is better: the numbers for {some(pairs)} "
-            f"run the other way than accuracies do. That would reverse the verdicts. "
-            + GIVE_ACCURACIES
+            f"A column may hold error rates, where lower is better: {some(signs, 4)}. That would "
+            f"reverse the verdicts. {GIVE_ACCURACIES}"
         )
 
 

@@ -1,4 +1,4 @@
-"""Labelling as a workflow step: planning names the result by its recipe, and a job makes it."""
+"""The `label` job. Planning names its output after the source and the settings."""
 
 import shutil
 from contextlib import suppress
@@ -40,7 +40,7 @@ def planned(spec: TestSetSpec, folder: Path, memo: FileMemo) -> TestSet:
         prompts=prompts,
         notes=(*recipe.notes, *_changes_after_labelling(spec)),
     )
-    # The job's two files vouch for each other. If either is missing or damaged, it runs again.
+    # The job runs again if either of its two files is missing or damaged.
     with suppress(EffrobError):
         stored = read_index(testset.index)
         indexed = ensure_index(testset.spec, paths.INDEXES)

@@ -41,9 +41,9 @@ class Manifest:
     entries: dict[str, _Entry]
     """By URL. Spares rank last."""
     per_class: int
-    """The most rows of one class, spares aside."""
+    """The size of the largest class, without its spares."""
     smallest_class: int
-    """The fewest rows of one class, spares included."""
+    """The size of the smallest class, with its spares."""
     recipe: str
 
     def labels(self, rows: Rows) -> NDArray[np.int64]:

@@ -35,7 +35,7 @@ class Labeller(Protocol):
         """Each row's class. A negative one rejects the row, and is counted in its tally."""
 
     def ranks(self, keys: list[str]) -> NDArray[np.uint64]:
-        """Each image's place in the queue for its class."""
+        """Each image's rank within its class. The lowest ranks are sampled."""
 
 
 @dataclass(frozen=True)

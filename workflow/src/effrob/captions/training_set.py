@@ -1,4 +1,4 @@
-"""A training set from captions: each image that names one class, less what test sets took."""
+"""A training set from captions: images whose caption names one class, except test images."""
 
 import sys
 from collections import Counter

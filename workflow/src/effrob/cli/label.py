@@ -16,46 +16,63 @@ def label(
     metadata: Annotated[
         list[Path],
         typer.Argument(
-            help="Files or folders: YFCC100M's TSV, Parquet, CSV, TSV, or img2dataset's output."
+            help="Files or folders with captions: tables (Parquet, CSV, TSV, JSON Lines), "
+            "YFCC100M's TSV, or img2dataset's output."
         ),
     ],
-    out: Annotated[Path, typer.Option(help="The Parquet file to write. Counts go beside it.")],
+    out: Annotated[
+        Path,
+        typer.Option(help="The Parquet file to write. Tables of counts are written beside it."),
+    ],
     per_class: Annotated[
         int | None, typer.Option(min=1, help="Images to take from each class.", show_default="50")
     ] = None,
     min_per_class: Annotated[
         int | None,
-        typer.Option(min=1, help="Leave out classes with fewer matches.", show_default="100"),
+        typer.Option(
+            min=1, help="Leave out classes that match fewer images than this.", show_default="100"
+        ),
     ] = None,
     spares: Annotated[
         int | None,
         typer.Option(
             min=0,
-            help="Extra rows per class in a manifest, to replace dead links.",
+            help="Extra URLs to list for each class, to replace dead links.",
             show_default="as many as --per-class",
         ),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Picks the sample.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="The seed for sampling the images.")] = 0,
     names: Annotated[
-        str, typer.Option(help="The names to look for: open_clip, wordnet, or a file.")
+        str, typer.Option(help="The class names to look for: open_clip, wordnet, or a file.")
     ] = "open_clip",
     classes: Annotated[
         str | None,
-        typer.Option(help="A built-in class space, or a file.", show_default="imagenet-1k"),
+        typer.Option(
+            help="The classes: a built-in list such as imagenet-r, or a file.",
+            show_default="imagenet-1k",
+        ),
     ] = None,
     tags: Annotated[
-        bool, typer.Option("--tags", help="The text is comma-separated tags, as YFCC's always is.")
+        bool,
+        typer.Option(
+            "--tags", help="Read the text as comma-separated tags. Always on for YFCC100M."
+        ),
     ] = False,
     manifest: Annotated[
         Path | None,
-        typer.Option(help="METADATA is img2dataset's download of this manifest: use its labels."),
+        typer.Option(
+            help="Take the labels from this earlier output of `effrob label`. METADATA is "
+            "then the folder where img2dataset downloaded its URLs."
+        ),
     ] = None,
-    id_column: Annotated[str | None, typer.Option(help="The column of ids.")] = None,
-    url_column: Annotated[str | None, typer.Option(help="The column of image URLs.")] = None,
-    text_column: Annotated[str | None, typer.Option(help="The column of captions or tags.")] = None,
+    id_column: Annotated[str | None, typer.Option(help="The title of the column of ids.")] = None,
+    url_column: Annotated[str | None, typer.Option(help="The title of the column of URLs.")] = None,
+    text_column: Annotated[
+        str | None, typer.Option(help="The title of the column of captions or tags.")
+    ] = None,
     workers: Annotated[
         int | None,
-        typer.Option(min=1, help="Processes that match.", show_default="the cores, up to 4"),
+        typer.Option(min=1, help="The number of processes.", show_default="the cores, up to 4"),
     ] = None,
 ) -> None:
     """Build a labelled test set by matching class names in captions or tags."""

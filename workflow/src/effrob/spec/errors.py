@@ -1,10 +1,14 @@
 """The one error that users see, and help with its wording."""
 
 import difflib
+import errno
+import lzma
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 
 class EffrobError(Exception):
@@ -35,6 +39,20 @@ class Problems:
     def raise_any(self) -> None:
         if self.messages:
             raise EffrobError("\n".join(self.messages))
+
+
+@contextmanager
+def refusing_damage(path: Path, *also: type[Exception]) -> Iterator[None]:
+    """Turn the errors of reading or decompressing a file into a message that names it."""
+    kinds: tuple[type[Exception], ...] = (EOFError, OSError, lzma.LZMAError, zlib.error, *also)
+    try:
+        yield
+    except kinds as error:
+        if getattr(error, "errno", None) not in (None, errno.ENOENT):  # a full disk, for example
+            raise
+        raise EffrobError(
+            f"{path} is missing, cut short or damaged ({error}). Download or copy it again."
+        ) from None
 
 
 def some(names: Iterable[object], most: int = 8) -> str:

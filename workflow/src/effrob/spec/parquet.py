@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from effrob.spec.tables import refusing_damage
+from effrob.spec.errors import refusing_damage
 
 
 def reading(path: Path) -> AbstractContextManager[None]:

@@ -2,12 +2,10 @@
 
 import bz2
 import csv
-import errno
 import gzip
 import io
 import json
 import lzma
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +15,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from effrob.spec.errors import EffrobError, some
+from effrob.spec.errors import EffrobError, refusing_damage, some
 from effrob.spec.files import require
 from effrob.spec.sheets import unguarded
 
@@ -177,19 +175,6 @@ def open_text(
             yield file
         except UnicodeError:
             raise EffrobError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-
-
-@contextmanager
-def refusing_damage(path: Path, *also: type[Exception]) -> Iterator[None]:
-    kinds: tuple[type[Exception], ...] = (EOFError, OSError, lzma.LZMAError, zlib.error, *also)
-    try:
-        yield
-    except kinds as error:
-        if getattr(error, "errno", None) not in (None, errno.ENOENT):  # a full disk, for example
-            raise
-        raise EffrobError(
-            f"{path} is missing, cut short or damaged ({error}). Download or copy it again."
-        ) from None
 
 
 def format_of(path: Path) -> str:

@@ -34,9 +34,9 @@ class AccuracyTable:
     lineages: dict[str, Lineage] = field(default_factory=dict)
     """By model, what its `family` and `order` columns say."""
     networks: dict[str, str] = field(default_factory=dict)
-    """By model, the network that it is one image size of."""
+    """By model, its name without the image size."""
     metrics: frozenset[str] = frozenset()
-    """What it is known to hold."""
+    """The metrics that it is known to hold."""
 
     def has(self, testset: str) -> bool:
         return testset.casefold() in map(str.casefold, self.titles)
@@ -151,7 +151,7 @@ def _by_model(layout: Layout, spec: TableSpec, role: str, empty: set[str]) -> di
 
 def _lineages(layout: Layout, spec: TableSpec) -> dict[str, Lineage]:
     families = _by_model(layout, spec, "family", _NO_FAMILY)
-    # With no families about, a column called `order` means something else.
+    # In a table without families, a column called `order` means something else.
     has_path = any(families.values()) or "order" in spec.columns
     orders = _by_model(layout, spec, "order", _NO_FAMILY) if has_path else {}
     return {

@@ -36,7 +36,7 @@ class Cell:
 def to_percent(
     path: Path, cells: Sequence[Cell], unit: Unit | None, remarks: Remarks
 ) -> list[float]:
-    """`unit` is that of the numbers without a % sign. If it is None, the values must settle it."""
+    """`unit` is that of the numbers without a % sign. If it is None, the values decide."""
     values, bare = [], []
     for cell in cells:
         if not (match := _ACCURACY.fullmatch(cell.text)):
@@ -103,7 +103,7 @@ def _require_percent(
 
 
 def to_order(where: str, text: str) -> float:
-    """A place along a family's path."""
+    """A model's position within its family, such as its epoch."""
     match = _ACCURACY.fullmatch(text)
     if not match or not math.isfinite(order := float(match[1].replace(",", "."))):
         raise EffrobError(f"{where}: the order '{text[:40]}' is not a number. Write one such as 3.")

@@ -17,25 +17,26 @@ GIVE_ACCURACIES = (
 )
 
 
-def looks_like_errors(
+def sign_of_errors(
     on_id: Mapping[str, Reading],
     on_ood: Mapping[str, Reading],
     groups: Mapping[str, str],
     titles: tuple[str, str],
-) -> bool:
-    """Whether one column falls as the other rises, or both are errors by title and by size."""
+) -> str | None:
+    """Why the ID or the OOD column, which have these titles, seems to hold errors."""
     models = [model for model in groups if model in on_id and model in on_ood]
     values = pd.DataFrame([(on_id[m].top1, on_ood[m].top1) for m in models], columns=["id", "ood"])
     # Two columns of errors rise together, but the shift then seems to make models better.
     if any(map(_ERROR_TITLE.search, titles)) and (values["ood"] > values["id"]).mean() > 0.5:
-        return True
+        return f"{titles[1]} is higher than {titles[0]}"
     # A group that trained on other data can be better on one set and worse on the other, so the
     # fall must also show within the groups.
     ranks, names = values.rank(), np.array([groups[model] for model in models])
     within = ranks - ranks.groupby(names).transform("mean")
-    if (within["id"] * within["ood"]).sum() > 0:
-        return False
-    return _falls(within, len(set(names))) or _falls(ranks - ranks.mean(), 1)
+    falls = (within["id"] * within["ood"]).sum() <= 0 and (
+        _falls(within, len(set(names))) or _falls(ranks - ranks.mean(), 1)
+    )
+    return f"{titles[1]} falls as {titles[0]} rises" if falls else None
 
 
 def _falls(centred: pd.DataFrame, n_means: int) -> bool:
