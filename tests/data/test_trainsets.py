@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from effrob.data.examples import image_files, read_examples
-from effrob.data.holdout import RECORDS, split
+from effrob.data.holdout import split
 from effrob.data.indexfile import Index
+from effrob.spec import paths
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import read_record, write_record
 from support import testsets as ts
@@ -119,7 +120,7 @@ def test_sides_outlast_a_new_name_a_lost_index_and_an_images_absence():
     assert set(contents(sides_of(edited, name="b")[1])) == held_out
     assert set(contents(sides_of(edited, name="b", seed=1)[1])) != held_out
 
-    shutil.rmtree(RECORDS)
+    shutil.rmtree(paths.HOLDOUTS)
     anew = sides_of(edited, name="b")[1]
     assert anew.counts == (2, 2)
     assert "earlier sides" not in anew.holdout
@@ -127,7 +128,7 @@ def test_sides_outlast_a_new_name_a_lost_index_and_an_images_absence():
 
 def test_labels_corrected_along_with_an_upgrade_keep_the_earlier_releases_split():
     held_out = contents(sides_of(SAMPLES)[1])
-    shutil.rmtree(RECORDS)
+    shutil.rmtree(paths.HOLDOUTS)
     for memo in Path("results/index").glob("*.json"):
         write_record(memo, {k: value for k, value in read_record(memo).items() if k != "images"})
     assert set(contents(sides_of(corrected(SAMPLES, held_out[:2]))[1])) == set(held_out)
@@ -135,7 +136,7 @@ def test_labels_corrected_along_with_an_upgrade_keep_the_earlier_releases_split(
 
 def test_a_damaged_record_of_sides_is_refused():
     sides_of(SAMPLES)
-    (record,) = RECORDS.rglob("*.json")
+    (record,) = paths.HOLDOUTS.rglob("*.json")
     record.write_text(record.read_text().replace('"trained_on": [', '"trained_on": ["00",'))
     with pytest.raises(EffrobError, match=r"a\.json is damaged.*Delete it to split the set anew"):
         sides_of(SAMPLES)

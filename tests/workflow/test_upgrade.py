@@ -5,6 +5,7 @@ import pandas as pd
 from effrob.jobs.aggregate import write_accuracy
 from effrob.planning.prune import unused_files
 from effrob.spec import paths
+from effrob.spec.config import load_config
 from support.project import jobs_in, released_project
 from support.training import planned
 
@@ -41,7 +42,7 @@ def test_released_trained_models_and_holdouts_are_taken_over_with_no_job(tmp_pat
     plan = planned(project)
     assert [pair.done for pair in plan.pairs] == [True] * 18
     assert not any((plan.train_packs, plan.packs, plan.to_cache, plan.superseded))
-    assert not unused_files(plan)
+    assert not unused_files(load_config())
     write_accuracy(plan, paths.RESULTS)
     # Release 0.2.0 made one family of all the models that train on the same images.
     columns = released.columns.drop("family")

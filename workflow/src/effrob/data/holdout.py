@@ -20,8 +20,6 @@ from effrob.store.pins import read_pin, write_pin
 if TYPE_CHECKING:
     from effrob.data.indexfile import Index
 
-RECORDS = paths.RESULTS / "holdouts"
-
 Sides = Mapping[bytes, bool]
 """Whether each image, by the digest of its content, is held out."""
 
@@ -42,7 +40,7 @@ def side(
 ) -> TestSet:
     """The images that `holdout` sets aside, or the rest. `names` are the config's training sets."""
     seed = whole.spec.seed
-    file = RECORDS / f"{share}-seed{seed}" / f"{paths.slug(name)}.json"
+    file = paths.HOLDOUTS / f"{share}-seed{seed}" / f"{paths.slug(name)}.json"
 
     def build(index: "Index") -> Built:
         recorded = _recorded(file, index, names)

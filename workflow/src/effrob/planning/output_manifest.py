@@ -13,7 +13,7 @@ from effrob.store.manifest import read_manifest
 # Every other field counts, so a new one cannot be forgotten. These depend on the machine or on
 # what has already run, or else the pair's fingerprint covers them.
 _IGNORED_OF_MODEL: dict[str, Any] = {
-    **dict.fromkeys(("classes", "files", "geometry", "origin", "training"), True),
+    **dict.fromkeys(("classes", "files", "former", "geometry", "origin", "training"), True),
     "spec": {"resources": True, "batch_size": True, "train": {"resources", "pack", "save_every"}},
 }
 _IGNORED_OF_SET: dict[str, Any] = {"index": True, "counts": True, "decode_ms": True}
@@ -44,9 +44,8 @@ def shards_digest(pairs: Iterable[Pair], contents: Mapping[str, str]) -> str:
     return digest([contents.get(pair.shard) for pair in pairs])
 
 
-def plan_outputs(plan: Plan, contents: Mapping[str, str]) -> tuple[Outputs, ...]:
+def plan_outputs(plan: Plan, contents: Mapping[str, str], memo: FileMemo) -> tuple[Outputs, ...]:
     """The tables, then each study. `contents` has the digest of each finished shard."""
-    memo = FileMemo(paths.FILE_DIGESTS)
     planned = []
     for study in (None, *plan.studies):
         outputs = Outputs(study=study, inputs=digest(list_inputs(plan, study)))

@@ -28,7 +28,7 @@ from effrob.spec.fingerprints import pair_fingerprint
 from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan, PlannedStudy, precision_of
 from effrob.spec.testsets import TestSet
-from effrob.store.inventory import is_own, shards_on_disk, sound_among
+from effrob.store.inventory import is_own, is_sound, shards_on_disk
 
 Fingerprints = dict[tuple[str, str], str]
 OnDisk = dict[str, list[Path]]
@@ -68,8 +68,8 @@ def make_plan(
         (model, testset): _fingerprint(models[model], testset, testsets[testset], config, on_disk)
         for model, testset in names
     }
-    pairs, contents, damaged = _with_shards(fingerprints, on_disk)
-    untrained = find_untrained(models, {pair.model for pair in pairs if not pair.done})
+    pairs, contents, damaged = _with_shards(fingerprints, on_disk, memo)
+    untrained = find_untrained(models, {pair.model for pair in pairs if not pair.done}, memo)
     pairs, superseded = without_shards(pairs, untrained.to_train)
     pending = [pair for pair in pairs if not pair.done]
     to_cache, to_evict = plan_pixel_caches(pending, models, testsets, config)
@@ -94,7 +94,7 @@ def make_plan(
     )
     machine = None if "pack" in config.written("inference") else machine
     plan = with_packs(plan, machine, untrained.to_list)
-    return plan.model_copy(update={"outputs": plan_outputs(plan, contents)})
+    return plan.model_copy(update={"outputs": plan_outputs(plan, contents, memo)})
 
 
 def resolve_entries(
@@ -181,14 +181,14 @@ def _fingerprint(model: Model, name: str, testset: TestSet, config: Config, on_d
 
 
 def _with_shards(
-    fingerprints: Fingerprints, on_disk: OnDisk
+    fingerprints: Fingerprints, on_disk: OnDisk, memo: FileMemo
 ) -> tuple[list[Pair], dict[str, str], tuple[Path, ...]]:
     """The pairs, the digest of each finished one's shard, and the shards that are damaged.
 
     A shard is found by its fingerprint, so renamed models and copied shards are reused.
     """
     candidates = [file for key in set(fingerprints.values()) for file in on_disk.get(key, [])]
-    digests = sound_among(candidates)
+    digests = memo.digests(candidates, is_sound)
     pairs, contents = [], {}
     for (model, testset), fingerprint in fingerprints.items():
         shard = paths.shard(model, testset, fingerprint)

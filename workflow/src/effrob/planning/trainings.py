@@ -23,9 +23,11 @@ class Untrained:
     """Models that lack only their train.csv."""
 
 
-def find_untrained(models: Mapping[str, Model], unevaluated: Container[str]) -> Untrained:
+def find_untrained(
+    models: Mapping[str, Model], unevaluated: Container[str], memo: FileMemo
+) -> Untrained:
     """Weights that were deleted to save room are trained again only when a pair needs them."""
-    memo, found = FileMemo(paths.TRAINED_DIGESTS), Untrained()
+    found = Untrained()
     # Entries that differ only in name or group are trained once.
     sharing: dict[str, dict[str, Training]] = defaultdict(dict)
     for name, model in models.items():
@@ -60,8 +62,8 @@ def without_shards(
     return renewed, tuple(sorted(file for key in stale for file in on_disk[key]))
 
 
-def retraining_warning(models: Mapping[str, Model]) -> str | None:
+def retraining_warning(models: Mapping[str, Model], memo: FileMemo) -> str | None:
     """On the damaged weights, which the next run replaces."""
-    if names := sorted(find_untrained(models, ()).to_train):
+    if names := sorted(find_untrained(models, (), memo).to_train):
         return f"The trained weights of {some(names)} are damaged. A run trains them again."
     return None

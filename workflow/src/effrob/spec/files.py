@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,10 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from effrob.spec.errors import EffrobError, nearest
+from effrob.spec.pool import in_threads
 
 PARTIAL_SUFFIX = ".partial"
+_READERS = 4
 
 
 @contextmanager
@@ -92,28 +94,34 @@ def signature(path: Path | os.DirEntry[str]) -> str:
 
 
 class FileMemo:
-    """Remembers one string per file until that file changes. Losing it only costs time."""
+    """Remembers each file's digest until that file changes. Losing it only costs time."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self._changed = False
         self._entries: dict[str, list[str]] = read_record(path) or {}
 
-    def get(self, file: Path, current: str) -> str | None:
-        stored, value = self._entries.get(str(file), ("", ""))
-        return value if stored == current else None
-
-    def put(self, file: Path, current: str, value: str) -> None:
-        self._entries[str(file)] = [current, value]
-        self._changed = True
-
     def file_digest(self, file: Path) -> str:
         require(file)
-        current = signature(file)
-        if (value := self.get(file, current)) is None:
-            value = file_digest(file)
-            self.put(file, current, value)
-        return value
+        return self.digests([file])[file]
+
+    def digests(
+        self, files: Iterable[Path], check: Callable[[Path], bool] | None = None
+    ) -> dict[Path, str]:
+        """Of the files that pass `check`. One that has passed is checked again once it changes."""
+        states = {file: signature(file) + (":checked" if check else "") for file in files}
+        unseen = [f for f in states if self._entries.get(str(f), [""])[0] != states[f]]
+
+        def read(file: Path) -> str | None:
+            return file_digest(file) if check is None or check(file) else None
+
+        found = in_threads(read, unseen, _READERS, len(unseen)) if unseen[1:] else map(read, unseen)
+        for file, value in zip(unseen, found, strict=True):
+            if value:
+                self._entries[str(file)], self._changed = [states[file], value], True
+            else:
+                del states[file]
+        return {file: self._entries[str(file)][1] for file in states}
 
     def save(self) -> None:
         if self._changed:

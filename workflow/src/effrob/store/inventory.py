@@ -3,14 +3,9 @@
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Collection
 from pathlib import Path
 
 from effrob.spec import paths
-from effrob.spec.files import FileMemo, file_digest, signature
-from effrob.spec.pool import in_threads
-
-_READERS = 4
 
 
 def shards_on_disk() -> dict[str, list[Path]]:
@@ -29,25 +24,6 @@ def is_own(file: Path) -> bool:
     """Whether moving or deleting it changes nothing outside this project."""
     roots = (paths.SHARDS.resolve(), paths.FINISHED.resolve())
     return any(map(file.parent.resolve().is_relative_to, roots))
-
-
-def sound_among(files: Collection[Path]) -> dict[Path, str]:
-    """The shards that can be read, with their digests. One is read again only after it changes."""
-    memo = FileMemo(paths.SOUND_SHARDS)
-    signatures = {file: signature(file) for file in files}
-    digests = {file: memo.get(file, current) for file, current in signatures.items()}
-    unseen = [file for file, known in digests.items() if known is None]
-    read = in_threads(_digest_if_sound, unseen, _READERS, ahead=len(unseen))
-    for file, found in zip(unseen, read, strict=True):
-        if found:
-            digests[file] = found
-            memo.put(file, signatures[file], found)
-    memo.save()
-    return {file: known for file, known in digests.items() if known}
-
-
-def _digest_if_sound(file: Path) -> str | None:
-    return file_digest(file) if is_sound(file) else None
 
 
 def is_sound(file: Path) -> bool:
