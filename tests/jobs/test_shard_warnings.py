@@ -17,9 +17,9 @@ N = 60
 
 
 def plan_of(testsets, trained_on=None):
-    models = defaultdict(lambda: SimpleNamespace(training=None))
+    models = defaultdict(lambda: SimpleNamespace(name="", files={}, exported={}, training=None))
     for model, name in (trained_on or {}).items():
-        models[model].training = SimpleNamespace(portions={name: 1})
+        models[model].training = SimpleNamespace(portions={name: 1}, files={})
     return SimpleNamespace(trainsets={}, testsets=testsets, models=models)
 
 

@@ -7,6 +7,7 @@ from scipy import special
 
 from effrob.jobs.scores import Score
 from effrob.models.wording import folder_like_words
+from effrob.planning.trained_leaks import trained_leak_warnings
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.plan import Plan
@@ -51,7 +52,9 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
     skilled = {name: _skilled(plan.testsets[name], scored) for name, scored in by_testset.items()}
     working = set().union(*skilled.values())
     unlearned = _unlearned(plan, scores)
-    faults, limits = list(_reused_files(scores)), []
+    pairs = ((plan.models[model], name) for model, name in scores)
+    faults = [*trained_leak_warnings(pairs, plan.trainsets, plan.testsets), *_reused_files(scores)]
+    limits = []
     if unlearned:
         faults.append(
             f"Trained, but no better than chance, or than always answering the largest class: "

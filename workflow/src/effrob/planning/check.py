@@ -10,6 +10,7 @@ from effrob.planning.members import doubtful_groups
 from effrob.planning.pixel_caches import uncached_warning
 from effrob.planning.planner import check_pairs, index_sets, needed_pairs, resolve_entries
 from effrob.planning.recipes import with_recipes
+from effrob.planning.trained_leaks import trained_leak_warnings
 from effrob.planning.trainings import retraining_warning
 from effrob.planning.zoo import entry_of
 from effrob.spec import paths
@@ -45,10 +46,11 @@ def check_config(config: Config, problems: Problems) -> Checked:
         for warning in doubtful_groups(study.spec, {m: models[m].group for m in study.models})
     ]
     warnings += leak_warnings(trainsets, testsets, studies.values())
+    warnings += trained_leak_warnings(((models[m], t) for m, t in pairs), trainsets, testsets)
     warnings += assumptions(models.values())
     if uncached := uncached_warning(pairs, models, testsets, config):
         warnings.append(uncached)
-    if not problems.messages and (damaged := retraining_warning(models)):
+    if not problems.messages and (damaged := retraining_warning(models, memo)):
         warnings.append(damaged)
     used_models, used_testsets = {m for m, _ in pairs}, {t for _, t in pairs}
     unused = [t for t in testsets if t not in used_testsets]

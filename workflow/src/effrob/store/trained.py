@@ -22,7 +22,10 @@ from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.provenance import Weights
 from effrob.spec.training import Training
 
+FOLDER_PATTERN = "*." + "[0-9a-f]" * 20
 LIST = "train.csv"
+DIGESTS = "images.record"
+"""The digests of the listed images, which tell them in a set that has changed."""
 WEIGHTS = "weights.safetensors"
 RESUME = "resume.pt"
 OUTPUT = "output"
@@ -77,7 +80,7 @@ def new_folder(model: str, fingerprint: str) -> Path:
 
 def folders_on_disk() -> dict[str, Path]:
     """By fingerprint, so that a renamed model keeps its weights."""
-    found = sorted(paths.TRAINED.glob("*." + "[0-9a-f]" * 20))
+    found = sorted(paths.TRAINED.glob(FOLDER_PATTERN))
     return {folder.suffix[1:]: folder for folder in found}
 
 

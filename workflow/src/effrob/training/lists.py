@@ -11,9 +11,10 @@ import numpy as np
 from effrob.data.examples import Example, image_files, read_examples
 from effrob.spec import paths
 from effrob.spec.classes import ClassSpace
-from effrob.spec.files import atomic
+from effrob.spec.files import atomic, write_record
 from effrob.spec.testsets import TestSet
 from effrob.spec.training import Training, caption_words
+from effrob.store.trained import DIGESTS
 from effrob.training.draws import Numbers, draw
 
 COLUMNS = ("trainset", "id", "path", "label", "caption")
@@ -63,6 +64,8 @@ def write_list(path: Path, draws: Sequence[Drawn], caption: str | None) -> None:
 
     Programs read it, so text that looks like a spreadsheet formula is written as it is.
     """
+    digests = [drawn.examples[row].digest.hex() for drawn in draws for row in drawn.rows]
+    write_record(path.with_name(DIGESTS), digests)
     with atomic(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(COLUMNS)
