@@ -27,7 +27,7 @@ def bit_depth_notes(places: Sequence[Place]) -> list[str]:
     sample, levels = places[:: len(places) // _SAMPLE + 1], []
     for row, load in fetch(sample):
         try:
-            pixels = np.asarray(decode(load(), sample[row], 0).convert("RGB"))
+            pixels = np.asarray(decode(load(), sample[row]).convert("RGB"))
         except EffrobError:
             continue  # inference and `effrob check` name a broken image
         levels.append(np.percentile(pixels, _BRIGHT))

@@ -31,7 +31,7 @@ def content_digest(payload: Payload) -> bytes:
     return hashlib.sha256(str(payload.shape).encode() + payload.tobytes()).digest()[:16]
 
 
-def open_header(payload: Payload, name: object, border: int) -> Image.Image:
+def open_header(payload: Payload, name: object, border: int = 0) -> Image.Image:
     """The image with its size and mode checked, and its pixels not yet decoded."""
     with _naming(name):
         if isinstance(payload, bytes):
@@ -60,16 +60,14 @@ def cost_ms(image: Image.Image, payload: Payload) -> float:
     return 0.1 + (image.width * image.height * (_RESIZING_NS + per_pixel) + stored * per_byte) / 1e6
 
 
-def decode(payload: Payload, name: object, border: int) -> Image.Image:
+def decode(payload: Payload, name: object) -> Image.Image:
     """The whole image, in its own mode. EXIF rotation is ignored, as timm and open_clip do."""
-    image = open_header(payload, name, border)
+    image = open_header(payload, name)
     ImageFile.LOAD_TRUNCATED_IMAGES = False  # a model's own code may have switched it on
     with _naming(name):
         image.load()
     if image.mode.startswith("I;16"):  # Pillow's conversion would clip at 255, not scale
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if border:
-        image = image.crop((border, border, image.width - border, image.height - border))
     return image
 
 

@@ -73,8 +73,8 @@ def _has_16_bits(content: bytes) -> bool:
 
 def _encoded(payload: Payload, place: Place, transforms: Sequence[Transform]) -> tuple[bytes, str]:
     is_as_stored = isinstance(payload, bytes) and not transforms and not _has_16_bits(payload)
-    if is_as_stored and (suffix := _SUFFIXES.get(open_header(payload, place, 0).format or "")):
+    if is_as_stored and (suffix := _SUFFIXES.get(open_header(payload, place).format or "")):
         return bytes(payload), suffix
-    image = apply_transforms(transforms, decode(payload, place, 0), content_digest(payload))
+    image = apply_transforms(transforms, decode(payload, place), content_digest(payload))
     (image if image.mode in _PNG_MODES else image.convert("RGB")).save(png := io.BytesIO(), "PNG")
     return png.getvalue(), "png"

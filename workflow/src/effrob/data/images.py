@@ -38,7 +38,7 @@ def open_images(
     index, places = locate(testset)
 
     def image(row: int, load: Load) -> Image.Image:
-        stored = decode(load(), places[row], 0)
+        stored = decode(load(), places[row])
         return apply_transforms(testset.images.transforms, stored, index.digests[row])
 
     wanted = range(len(places)) if rows is None else sorted(rows)

@@ -170,7 +170,7 @@ def _ticks(seconds: float) -> Iterator[int]:
 
 def _pixels(payload: bytes, geometry: Geometry) -> Pixels:
     content_digest(payload)  # as for every image that a run decodes
-    return to_pixels(decode(payload, "A made-up photo", 0), geometry)
+    return to_pixels(decode(payload, "A made-up photo"), geometry)
 
 
 def _geometry(side: int) -> Geometry:
