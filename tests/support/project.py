@@ -45,6 +45,17 @@ class Project:
         entry = {"path": f"{name}.npz", "classes": list(CLASSES)}
         self.config.setdefault("testsets", {})[name] = entry
 
+    def edit_images(self, name, rng, *, add=0):
+        """Correct a few labels, add images and shuffle the rows, as moving files would."""
+        rng, file = np.random.default_rng(rng.randrange(2**32)), self.folder / f"{name}.npz"
+        with np.load(file) as arrays:
+            new = rng.integers(0, 256, (add, 4, 4, 3), np.uint8)
+            images = np.concatenate([arrays["images"], new])
+            labels = np.append(arrays["labels"], rng.integers(len(CLASSES), size=add))
+        labels[rng.choice(len(labels), 5)] = rng.integers(len(CLASSES), size=5)
+        order = rng.permutation(len(labels))
+        np.savez(file, images=images[order], labels=labels[order])
+
     def add_model(self, name, seed, group="base"):
         weights = PATTERNS + np.random.default_rng(seed).normal(0, 0.4 + 0.3 * seed, PATTERNS.shape)
         flat = weights.transpose(0, 3, 1, 2).reshape(len(CLASSES), -1).astype(np.float32)

@@ -3,9 +3,11 @@
 import os
 import random
 import shutil
+from itertools import pairwise
 
 import pytest
 
+from effrob.data.indexfile import read_index
 from effrob.jobs import publish
 from effrob.planning import prune
 from effrob.spec import paths
@@ -92,6 +94,7 @@ def meddle(project, rng):
     models, results = project.config["models"], project.folder / "results"
     # Without its manifest, the figures of an earlier run count as the user's, and stay.
     files = [file for file in own_files(results) if file.name != paths.MANIFEST]
+    files = [file for file in files if "holdouts" not in file.parts]  # they cannot be rebuilt
     name, file = rng.choice(sorted(models)), rng.choice(files)
     actions = [
         lambda: project.add_model(name, seed=rng.randrange(8), group=models[name]["group"]),
@@ -99,6 +102,7 @@ def meddle(project, rng):
         lambda: models.pop("extra0", None),
         lambda: models.update({f"{name}x": models.pop(name)}),
         lambda: project.add_testset("shifted", seed=rng.randrange(2, 4), noise=4),
+        lambda: project.edit_images(rng.choice(["clean", "shifted"]), rng, add=rng.choice([0, 9])),
         lambda: project.config["studies"]["main"].update(seed=rng.randrange(2)),
         lambda: project.config["inference"].update(pack=rng.choice([20, 100])),
         lambda: shutil.rmtree(file.parent) if file.parent != results else file.unlink(),
@@ -110,14 +114,24 @@ def meddle(project, rng):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("EFFROB_HISTORIES", "1"))))
-def test_any_history_ends_with_the_tables_of_a_run_from_nothing(project, tmp_path, seed):
+def test_any_history_ends_with_the_tables_of_a_run_from_nothing(project, plan, tmp_path, seed):
     rng = random.Random(seed)
-    for targets in (["tables"], rng.choice([[], ["-n"]]), []):
+    project.config["trainsets"] = {"clean": project.config["testsets"].pop("clean")}
+    project.config["trainsets"]["clean"]["holdout"] = 0.7
+    sides = []
+    for targets, added in ((["tables"], 0), (rng.choice([[], ["-n"]]), 12), ([], 0)):
+        project.edit_images("clean", rng, add=added)
         for _ in range(10):
             meddle(project, rng)
         project.run(*targets)
+        found = plan()
+        indexes = (read_index(sets["clean"].index) for sets in (found.testsets, found.trainsets))
+        sides.append([set(index.digests) for index in indexes])
+    for before, after in pairwise(sides):
+        assert all(map(set.issubset, before, after))
     fresh = project.copy_to(tmp_path / "fresh")
     shutil.rmtree(fresh.folder / "results")
+    shutil.copytree(project.folder / paths.HOLDOUTS, fresh.folder / paths.HOLDOUTS)
     fresh.run()
     assert project.tables() == fresh.tables()
 
