@@ -5,7 +5,7 @@
 # Two kinds of handwriting. Each `holdout` is never trained on, and is the test set of that name.
 trainsets:
   mnist:
-    path: data/demo/mnist-2000.npz
+    path: data/demo/mnist-20px.npz
     classes: &digits [zero, one, two, three, four, five, six, seven, eight, nine]
     holdout: 0.5
   optdigits: {path: data/demo/optdigits-1797.npz, classes: *digits, holdout: 0.45}
@@ -18,6 +18,7 @@ testsets:
 
 models:
   # 4 fractions x 5 shares x 3 seeds = 60 models, in the groups mnist, optdigits and mnist+optdigits.
+  # Less data also means fewer steps, which spreads their accuracies widely.
   resnet:
     <<: &network        # `<<: *network` repeats these settings below
       timm: resnet18
@@ -27,9 +28,9 @@ models:
       mean: 0.5
       std: 0.5
     train:
-      <<: &recipe {sets: [mnist, optdigits], method: scratch, steps: 70, batch_size: 32, learning_rate: 0.03}
+      <<: &recipe {sets: [mnist, optdigits], method: scratch, epochs: 4, batch_size: 32, learning_rate: 0.03}
       augment: []
-      fractions: [0.05, 0.15, 0.4, 0.9]
+      fractions: [0.13, 0.18, 0.3, 0.9]
       mixtures: [0.1, 0.5, 0.9]  # MNIST's share; each set is also trained on alone
       seeds: 3
 
@@ -37,7 +38,7 @@ models:
   augmented:
     <<: *network
     group: augmented
-    train: {<<: *recipe, augment: [shift, rotate], fractions: [0.4, 0.9], mixtures: [0.5]}
+    train: {<<: *recipe, augment: [shift, rotate], fractions: [0.3, 0.6], mixtures: [0.5], seeds: 2}
 
 studies:
   digits:

@@ -6,12 +6,13 @@ import pytest
 from PIL import Image
 
 from effrob.demo import inputs, rendered_digits
-from effrob.demo.inputs import MNIST, OPTDIGITS, RENDERED
+from effrob.demo.inputs import MNIST, OPTDIGITS, RENDERED, UNCROPPED_MNIST
 from effrob.demo.rendered_digits import CLASSES
+from effrob.planning.check import check_config
 from effrob.planning.planner import make_plan
 from effrob.spec import bundle, paths
 from effrob.spec.config import load_config
-from effrob.spec.errors import EffrobError
+from effrob.spec.errors import EffrobError, Problems
 from effrob.spec.files import write_text
 
 RELEASED = """
@@ -45,6 +46,10 @@ def test_the_inputs_make_a_zoo_with_mixtures_and_a_held_out_method(tmp_path, mon
     groups = {model.group for model in plan.models.values()}
     assert groups == {"mnist", "optdigits", "mnist+optdigits", "augmented"}
     assert len({model.family for model in plan.models.values()}) == len(plan.to_train) > 60
+    assert check_config(load_config(), Problems()).designs["digits"].warnings == []
+    assert np.load(MNIST)["images"].shape == (2000, 20, 20)
+    inputs.write_inputs(with_config(tmp_path, f"path: {UNCROPPED_MNIST}"))
+    assert (np.load(UNCROPPED_MNIST)["images"][:, 4:24, 4:24] == np.load(MNIST)["images"]).all()
     assert np.load(OPTDIGITS)["images"].max() == 255
     for name in CLASSES:
         images = [np.asarray(Image.open(file)) for file in (RENDERED / name).iterdir()]

@@ -44,7 +44,7 @@ def write_rendered(path: Path) -> None:
 
 
 def _render(digit: int, font: ImageFont.FreeTypeFont, rng: np.random.Generator) -> Image.Image:
-    """White on black, tilted a little, in sizes between MNIST's 20 px and a full frame."""
+    """White on black, tilted a little, in sizes from 20 px to the full frame."""
     middle = SIDE * OVERSAMPLING * 3 // 4
     glyph = Image.new("L", (2 * middle, 2 * middle))
     ImageDraw.Draw(glyph).text((middle, middle), str(digit), fill=255, font=font, anchor="mm")
