@@ -49,6 +49,7 @@ models:
 
   # Held out: trained on ImageNet-21k, then fine-tuned on ImageNet-1k.
   in21k-vit-b16:  {timm: vit_base_patch16_224.augreg_in21k_ft_in1k, group: imagenet-21k}
+  in21k-vit-s16:  {timm: vit_small_patch16_224.augreg_in21k_ft_in1k, group: imagenet-21k}
   in21k-convnext: {timm: convnext_tiny.fb_in22k_ft_in1k, group: imagenet-21k}
 
   # Held out: zero-shot, trained on OpenAI's private image-text pairs.
@@ -60,6 +61,7 @@ models:
   # Held out: zero-shot, trained on LAION-2B.
   l2b-b32: {open_clip: ViT-B-32, pretrained: laion2b_s34b_b79k, group: laion-2b}
   l2b-b16: {open_clip: ViT-B-16, pretrained: laion2b_s34b_b88k, group: laion-2b}
+  l2b-l14: {open_clip: ViT-L-14, pretrained: laion2b_s32b_b82k, group: laion-2b}
 
 studies:
   cifar:

@@ -63,6 +63,7 @@ models:
   # Held out: CLIP on LAION-2B, then fine-tuned on ImageNet-1k.
   l2b-ft-b32: {timm: vit_base_patch32_clip_224.laion2b_ft_in1k, group: laion-2b-ft}
   l2b-ft-b16: {timm: vit_base_patch16_clip_224.laion2b_ft_in1k, group: laion-2b-ft}
+  l2b-ft-l14: {timm: vit_large_patch14_clip_224.laion2b_ft_in1k, group: laion-2b-ft}
 
   # Held out: zero-shot, trained on OpenAI's private image-text pairs.
   openai-rn50: {open_clip: RN50, pretrained: openai, group: openai}
@@ -72,8 +73,11 @@ models:
 
   # Held out: zero-shot, trained on DataComp-1B.
   datacomp-b16: {open_clip: ViT-B-16, pretrained: datacomp_xl_s13b_b90k, group: datacomp}
+  datacomp-b32: {open_clip: ViT-B-32, pretrained: datacomp_xl_s13b_b90k, group: datacomp}
+  datacomp-l14: {open_clip: ViT-L-14, pretrained: datacomp_xl_s13b_b90k, group: datacomp}
 
-  # Held out: zero-shot, trained on a 15-million-image subset of YFCC100M.
+  # Held out: zero-shot, trained on a 15-million-image subset of YFCC100M. Only these two are
+  # public, which is too few to test the group, so each is judged on its own.
   yfcc-rn50:  {open_clip: RN50, pretrained: yfcc15m, group: yfcc}
   yfcc-rn101: {open_clip: RN101, pretrained: yfcc15m, group: yfcc}
 

@@ -55,6 +55,7 @@ models:
   # Held out: trained on YFCC100M with an ImageNet model's labels, then fine-tuned on ImageNet-1k.
   ssl-resnet18: {timm: resnet18.fb_ssl_yfcc100m_ft_in1k, group: yfcc-ssl}
   ssl-resnet50: {timm: resnet50.fb_ssl_yfcc100m_ft_in1k, group: yfcc-ssl}
+  ssl-resnext:  {timm: resnext50_32x4d.fb_ssl_yfcc100m_ft_in1k, group: yfcc-ssl}
 
   # Held out: zero-shot, trained on OpenAI's private image-text pairs.
   openai-rn50: {open_clip: RN50, pretrained: openai, group: openai}
@@ -62,12 +63,13 @@ models:
   openai-b16:  {open_clip: ViT-B-16, pretrained: openai, group: openai}
   openai-l14:  {open_clip: ViT-L-14, pretrained: openai, group: openai}
 
-  # Held out: zero-shot, trained on Conceptual 12M.
+  # Held out: zero-shot, trained on Conceptual 12M. A single model is only judged on its own.
   cc12m-rn50: {open_clip: RN50, pretrained: cc12m, group: cc12m}
 
   # Held out: zero-shot, trained on LAION-2B.
   l2b-b32: {open_clip: ViT-B-32, pretrained: laion2b_s34b_b79k, group: laion-2b}
   l2b-b16: {open_clip: ViT-B-16, pretrained: laion2b_s34b_b88k, group: laion-2b}
+  l2b-l14: {open_clip: ViT-L-14, pretrained: laion2b_s32b_b82k, group: laion-2b}
 
 studies:
   yfcc:

@@ -38,15 +38,18 @@ models:
 
   # Held out: trained on ImageNet-21k, then fine-tuned on ImageNet-1k.
   in21k-vit-b16:  {timm: vit_base_patch16_224.augreg_in21k_ft_in1k, group: imagenet-21k}
+  in21k-vit-s16:  {timm: vit_small_patch16_224.augreg_in21k_ft_in1k, group: imagenet-21k}
   in21k-convnext: {timm: convnext_tiny.fb_in22k_ft_in1k, group: imagenet-21k}
 
   # Held out: trained on YFCC100M with an ImageNet model's labels, then fine-tuned on ImageNet-1k.
   ssl-resnet18: {timm: resnet18.fb_ssl_yfcc100m_ft_in1k, group: yfcc-ssl}
   ssl-resnet50: {timm: resnet50.fb_ssl_yfcc100m_ft_in1k, group: yfcc-ssl}
+  ssl-resnext:  {timm: resnext50_32x4d.fb_ssl_yfcc100m_ft_in1k, group: yfcc-ssl}
 
   # Held out: CLIP on LAION-2B, then fine-tuned on ImageNet-1k.
   l2b-ft-b32: {timm: vit_base_patch32_clip_224.laion2b_ft_in1k, group: laion-2b-ft}
   l2b-ft-b16: {timm: vit_base_patch16_clip_224.laion2b_ft_in1k, group: laion-2b-ft}
+  l2b-ft-l14: {timm: vit_large_patch14_clip_224.laion2b_ft_in1k, group: laion-2b-ft}
 
   # Held out: zero-shot, trained on OpenAI's private image-text pairs.
   openai-rn50: {open_clip: RN50, pretrained: openai, group: openai}
@@ -57,6 +60,7 @@ models:
   # Held out: zero-shot, trained on LAION-2B.
   l2b-b32: {open_clip: ViT-B-32, pretrained: laion2b_s34b_b79k, group: laion-2b}
   l2b-b16: {open_clip: ViT-B-16, pretrained: laion2b_s34b_b88k, group: laion-2b}
+  l2b-l14: {open_clip: ViT-L-14, pretrained: laion2b_s32b_b82k, group: laion-2b}
 
 studies:
   imagenet:

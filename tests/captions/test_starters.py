@@ -11,6 +11,7 @@ import pytest
 from effrob.cli.run import init
 from effrob.data.class_spaces import CIFAR_10, resolve_relabelling
 from effrob.data.imagenet import clip_names, lemmas, wnids
+from effrob.planning.design import review_design
 from effrob.planning.planner import make_plan
 from effrob.spec import paths
 from effrob.spec.config import load_config
@@ -25,6 +26,11 @@ STUDIES = ["cifar-imagenet", "imagenet", "imagenet-laion", "imagenet-yfcc"]
 # A goldfish, a hen, an ostrich and a tree frog: in ImageNet-R, and two classes of CIFAR-10.
 IMAGENET = ts.make_samples(wnids(), [1, 8, 9, 31])
 CIFAR = ts.make_samples(CIFAR_10, range(10))
+# What the public checkpoints cannot give, as the starters' comments say.
+KNOWN_LIMITS = {
+    "imagenet-laion": ["and yfcc has 2. ", "No mixtures"],
+    "imagenet-yfcc": ["and yfcc has 2, cc12m has 1. ", "No mixtures"],
+}
 TAGS_OF_GROUP = {
     "imagenet": r"((tv|a1|ra|ra2|lamb|pycls|fb|ms|augreg)_)?in1k",
     "imagenet-1k": r"(tv|ra|lamb|fb|augreg)_in1k",
@@ -126,6 +132,10 @@ def test_plans_on_miniatures_without_a_download(study, tmp_path, monkeypatch, la
     assert fitted[True] >= 20
     assert fitted[False] >= 5
     assert spec.floors() == {"imagenet": 5}
+    design = review_design(*plan.studies.values(), plan.models, plan.testsets)
+    found = [line for line in design.warnings if not line.startswith("Small ID")]
+    assert len(found) == len(KNOWN_LIMITS.get(study, []))
+    assert all(words in "".join(found) for words in KNOWN_LIMITS.get(study, []))
 
 
 def test_the_starter_for_ones_own_folders_needs_only_the_folders(tmp_path, monkeypatch):
