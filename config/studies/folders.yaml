@@ -4,7 +4,8 @@
 #
 # Edit the three paths, run `effrob check`, then `effrob run`.
 
-# 30% of each is never trained on, and becomes the test set of the same name.
+# 30% of each is never trained on, and becomes the test set of the same name. Raise the share if that
+# is under 500 images.
 trainsets:
   first:  {path: data/first, classes: folders, holdout: 0.3}
   second: {path: data/second, classes: folders, holdout: 0.3}
@@ -14,21 +15,23 @@ testsets:
 
 models:
   # Linear probes on a frozen network, which a CPU can do: 4 fractions x 5 shares x 3 seeds = 60
-  # models, in the groups first, second and first+second.
+  # models, in the groups first, second and first+second. Tiny fractions spread their accuracies.
   zoo:
     timm: resnet18.a1_in1k
+    image_size: 128  # three times as quick as the network's own 224
     train:
       sets: [first, second]
       method: probe
-      fractions: [0.05, 0.15, 0.4, 0.8]
-      mixtures: [0.25, 0.5, 0.75]  # the first set's share; each set is also trained on alone
+      fractions: [0.03, 0.1, 0.3, 0.9]
+      mixtures: [0.2, 0.5, 0.8]  # the first set's share; each set is also trained on alone
       seeds: 3
 
   # To test a method, train it under a `group` of its own. It is then held out of the fit.
   # tuned:
   #   timm: resnet18.a1_in1k
+  #   image_size: 128
   #   group: finetuned
-  #   train: {sets: [first, second], method: finetune, fractions: [0.4, 0.8], mixtures: [0.5]}
+  #   train: {sets: [first, second], method: finetune, fractions: [0.1, 0.3], mixtures: [0.5]}
 
 studies:
   mine:
