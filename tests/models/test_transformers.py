@@ -12,13 +12,12 @@ import torch
 from PIL import Image
 from torch.nn.functional import normalize
 
-from effrob.data.geometry import to_pixels
 from effrob.data.imagenet import lemmas, wnids
 from effrob.inference.load import load_backbone
 from effrob.models.head_labels import class_names
 from effrob.models.pairing import prompt_digest
 from effrob.spec.errors import EffrobError
-from support.models import COLOURS, COMMIT, classes_only, hub_repo
+from support.models import COLOURS, COMMIT, classes_only, hub_repo, network_inputs
 
 pytestmark = pytest.mark.slow
 hf = pytest.importorskip("transformers")
@@ -43,16 +42,12 @@ def save(network, processor=None, folder="saved", **options):
     return {"transformers": folder}
 
 
-def our_inputs(loaded, images=IMAGES):
-    inputs = loaded.preprocessing
-    pixels = torch.tensor(np.stack([to_pixels(image, inputs.geometry) for image in images])) / 255
-    return ((pixels - torch.tensor(inputs.mean)) / torch.tensor(inputs.std)).permute(0, 3, 1, 2)
-
-
 def assert_as_the_library(loaded, network, processor=None):
     processor = processor or hf.ViTImageProcessorPil(size=32)
     expected = network(**processor(IMAGES, return_tensors="pt")).logits
-    torch.testing.assert_close(loaded.network(our_inputs(loaded)), expected, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(
+        loaded.network(network_inputs(loaded, IMAGES)), expected, atol=1e-5, rtol=1e-4
+    )
 
 
 def edit(path, **changes):
@@ -181,7 +176,10 @@ def test_zero_shot_scores_are_the_librarys(project, kind, words):
         theirs, pixels = clip(**inputs), inputs.pixel_values
         total = total + theirs.text_embeds
     loaded = project.load(entry)
-    ours = normalize(loaded.network(our_inputs(loaded))) @ loaded.head(testset, CPU).text_features
+    ours = (
+        normalize(loaded.network(network_inputs(loaded, IMAGES)))
+        @ loaded.head(testset, CPU).text_features
+    )
     torch.testing.assert_close(ours, theirs.image_embeds @ normalize(total).T)
     assert prompt_digest(project.model(entry), testset)
     assert "`class_names`" in project.problem(entry | {"classes": COLOURS})
@@ -270,7 +268,9 @@ def test_dinov3s_processor_is_followed_within_rounding(project):
     entry = save(network := tiny("DINOv3ViTModel", **VISION), processor) | PROBE
     backbone = load_backbone(project.model(entry), None, pretrained=True)
     theirs = processor(IMAGES, return_tensors="pt").pixel_values
-    torch.testing.assert_close(our_inputs(backbone), theirs, atol=1.5 / 255 / 0.224, rtol=0)
+    torch.testing.assert_close(
+        network_inputs(backbone, IMAGES), theirs, atol=1.5 / 255 / 0.224, rtol=0
+    )
     torch.testing.assert_close(backbone.network(theirs), network(theirs).pooler_output)
     cropped = {"image_size": 32, "crop_pct": 1, "interpolation": "bilinear", "mean": 0, "std": 1}
     with pytest.raises(EffrobError, match="crop_mode: squash"):
@@ -357,6 +357,6 @@ def test_resnet_50_from_the_real_hub_agrees_with_the_librarys_loop(project, shar
     network = hf.AutoModelForImageClassification.from_pretrained(folder)
     with torch.no_grad():
         theirs = network(**processor(images, return_tensors="pt")).logits
-        ours = loaded.network(our_inputs(loaded, images))
+        ours = loaded.network(network_inputs(loaded, images))
     assert torch.equal(ours.argmax(1), theirs.argmax(1))
     torch.testing.assert_close(ours, theirs, atol=0.5, rtol=0)

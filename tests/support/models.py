@@ -6,7 +6,10 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from effrob.data.class_spaces import resolve_classes
+from effrob.data.geometry import to_pixels
 from effrob.models.catalogue import Catalogues
 from effrob.models.library import installed_version
 from effrob.models.resolve import resolve_models
@@ -173,6 +176,15 @@ class Project:
         if model.download:
             fetch(model, self.record(model))
         return load_classifier(model, self.record(model), self.cache)
+
+
+def network_inputs(loaded, images):
+    """Pillow images, as a loaded classifier or backbone gets them."""
+    import torch
+
+    inputs = loaded.preprocessing
+    pixels = torch.tensor(np.stack([to_pixels(image, inputs.geometry) for image in images])) / 255
+    return ((pixels - torch.tensor(inputs.mean)) / torch.tensor(inputs.std)).permute(0, 3, 1, 2)
 
 
 def same_weights(network, expected):
