@@ -47,7 +47,9 @@ def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
     study: Annotated[
         str,
-        typer.Option(help="folders, imagenet, imagenet-yfcc, imagenet-laion or cifar-imagenet."),
+        typer.Option(
+            help="folders, small, imagenet, imagenet-yfcc, imagenet-laion or cifar-imagenet."
+        ),
     ] = "imagenet",
 ) -> None:
     """Write a starter config for your own folders or for one of the field's studies."""
