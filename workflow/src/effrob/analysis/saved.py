@@ -15,6 +15,7 @@ from effrob.analysis.readings import ClassMatch, Lineage
 from effrob.analysis.results import StudyResult
 from effrob.analysis.scales import SCALES, Scale
 from effrob.spec.base import Frozen
+from effrob.spec.bundle import fit_file
 from effrob.spec.errors import EffrobError, nearest
 from effrob.spec.files import digest, read_text, write_text
 from effrob.spec.groups import Label
@@ -83,6 +84,8 @@ class SavedComparison(Frozen):
 class SavedFit(Frozen):
     format: Literal["effrob-fit"]
     version: int
+    source: str = ""
+    """A sentence that credits the members' accuracies, where they are someone else's."""
     id: list[str] = Field(min_length=1)
     baseline: list[Label]
     scale: ScaleName
@@ -173,7 +176,7 @@ class SavedFit(Frozen):
 def read_fit(path: Path) -> SavedFit:
     remedy = "Use the fit.json that a study or `effrob fit` wrote, unedited."
     try:
-        data = json.loads(read_text(path))
+        data = json.loads(read_text(fit_file(path)))
     except ValueError as error:
         raise EffrobError(f"{path} is not JSON: {error}. {remedy}") from None
     if not isinstance(data, dict) or data.get("format") != "effrob-fit":
@@ -197,10 +200,11 @@ def read_fit(path: Path) -> SavedFit:
     return saved
 
 
-def write_fit(result: StudyResult, path: Path) -> None:
+def write_fit(result: StudyResult, path: Path, source: str = "") -> None:
     saved = SavedFit(
         format="effrob-fit",
         version=VERSION,
+        source=source,
         id=result.spec.id,
         baseline=result.spec.baseline,
         scale=result.scale.name,

@@ -56,6 +56,8 @@ def analyse_study(
     cautions.check_twins(built, weights, remarks)
     if sources.saved:
         remarks.note("The baseline is a saved fit. Only its members count as fitted models.")
+    if sources.saved and sources.saved.source:
+        remarks.note(sources.saved.source)
     if sources.saved and sources.saved.version == 1:
         remarks.note(
             f"{spec.fit} records no families, so each member is its own unless a table or a rule "

@@ -34,7 +34,9 @@ def fit(
     saved: Annotated[
         Path | None,
         Option(
-            "--fit", metavar="FILE", help="Score against this fit.json, in place of --baseline."
+            "--fit",
+            metavar="FILE",
+            help="Score against this fit.json, or the shipped taori2020, in place of --baseline.",
         ),
     ] = None,
     contrast: Annotated[
