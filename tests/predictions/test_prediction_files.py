@@ -195,6 +195,8 @@ def with_row(values):
         ({"id": [], "prediction": []}, "4 missing"),
         ({"logits": np.hstack([LOGITS[:, :1], LOGITS])}, "4 logits a row.*3 classes.*background"),
         ({"logits": LOGITS[:, :2]}, "2 logits a row"),
+        ({"logits": LOGITS[:, :1]}, "one sigmoid output.*two columns"),
+        ({"logits": LOGITS[:, 0]}, "one sigmoid output.*two columns"),
         ({"logits": with_row([0, np.nan, 1])}, "'c/3.jpg' are not finite|Line 4"),
         ({"logits": with_row([0, np.inf, 1])}, "'c/3.jpg' are not finite"),
         ({"logits": with_row([-np.inf] * 3)}, "'c/3.jpg' are not finite"),

@@ -9,6 +9,7 @@ import numpy as np
 
 from effrob.data.class_spaces import match_outputs
 from effrob.predictions.batches import whole_number
+from effrob.predictions.layout import ONE_COLUMN
 from effrob.spec.classes import ClassSpace, ImageClass
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.store.rankings import Integers
@@ -24,6 +25,8 @@ def columns_of_logits(
     width: int, names: Sequence[str], declared: ClassSpace | None, scored: ClassSpace
 ) -> ClassSpace:
     """The class of each column. The file's own `names` decide, where it has them."""
+    if width == 1 and len(scored) > 1:
+        raise EffrobError(f"It has one score for each image. {ONE_COLUMN}")
     if names and len(names) != width:
         raise EffrobError(f"It names {len(names):,} classes, but has {width:,} logits a row.")
     if names and not _count_positions(names, declared or scored):

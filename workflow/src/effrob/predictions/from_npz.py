@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from effrob.predictions.batches import BATCH_ROWS, Batch, Content, as_scores, by_rows, in_batches
-from effrob.predictions.layout import IsClass, Layout, find_layout, lacking, one_of
+from effrob.predictions.layout import ONE_COLUMN, IsClass, Layout, find_layout, lacking, one_of
 from effrob.spec.errors import EffrobError
 from effrob.spec.tables import as_text
 from effrob.store.rankings import Reals
@@ -77,6 +77,8 @@ def _logits(array: _Array, n_rows: int) -> Iterator[Reals]:
         raise EffrobError(
             f"`{array.name}` has shape {array.shape}. It needs a row for each of the "
             f"{n_rows:,} ids, and a column for each class."
+            + f" {ONE_COLUMN}"
+            * (array.shape == (n_rows,))
         )
     width = array.shape[1]
     if array.by_columns:

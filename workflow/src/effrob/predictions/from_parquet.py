@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from effrob.predictions.batches import BATCH_ROWS, Batch, Content, as_scores, by_rows, in_batches
-from effrob.predictions.layout import IsClass, Layout, find_layout
+from effrob.predictions.layout import ONE_COLUMN, IsClass, Layout, find_layout
 from effrob.spec import parquet
 from effrob.spec.errors import EffrobError
 from effrob.spec.tables import as_text
@@ -44,7 +44,9 @@ def _lists(column: pa.Array) -> Reals:
     if isinstance(column, pa.ExtensionArray):  # a tensor column
         column = column.storage
     if not hasattr(column.type, "value_field"):
-        raise EffrobError(f"`logits` holds {column.type}. Give each row a list of numbers.")
+        raise EffrobError(
+            f"`logits` holds {column.type}. Give each row a list of numbers. {ONE_COLUMN}"
+        )
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()
     if lengths.min() != lengths.max():
         raise EffrobError(

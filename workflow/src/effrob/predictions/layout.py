@@ -9,6 +9,10 @@ from effrob.spec.errors import EffrobError, some
 ID_TITLES = frozenset({"id", "ids"})
 _ONE_OUTPUT = re.compile(r"logits?(?:[\s_.\[]+|(?=\d))(.+?)\]?|(\d+)", re.IGNORECASE)
 _ROW_NUMBERS = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
+ONE_COLUMN = (
+    "A binary model's one sigmoid output may be a probability p or a logit z. Save two columns as "
+    "`logits`, [1 - p, p] or [0, z], and list the positive class second in `classes`."
+)
 
 IsClass = Callable[[str], bool]
 
@@ -44,6 +48,8 @@ def find_layout(titles: Sequence[str], is_class: IsClass) -> Layout:
             return Layout(ids, label, prediction)
         if len(names := tuple(t for t in rest if not _ROW_NUMBERS.fullmatch(t))) > 1:
             return Layout(ids, label, None, names, names)
+        if names:
+            raise EffrobError(f"{lacking(titles)} {ONE_COLUMN}")
     raise lacking(titles)
 
 
