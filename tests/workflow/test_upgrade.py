@@ -1,11 +1,15 @@
 """Projects of earlier releases are taken over as they are."""
 
+import json
+
 import pandas as pd
 
+from effrob.data import index
 from effrob.jobs.aggregate import write_accuracy
 from effrob.planning.prune import unused_files
 from effrob.spec import paths
 from effrob.spec.config import load_config
+from effrob.spec.files import digest
 from support.project import jobs_in, released_project
 from support.training import planned
 
@@ -47,3 +51,21 @@ def test_released_trained_models_and_holdouts_are_taken_over_with_no_job(tmp_pat
     # Release 0.2.0 made one family of all the models that train on the same images.
     columns = released.columns.drop("family")
     pd.testing.assert_frame_equal(project.table("accuracy.csv")[columns], released[columns])
+
+
+def test_the_last_releases_indexes_are_looked_for_under_their_names(tmp_path, monkeypatch):
+    """Or a label that is corrected along with the upgrade would split the holdout anew."""
+    project = released_project("0.2.0", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    released = {file.stem for file in paths.INDEXES.glob("*.json")}
+    asked, remembered = [], index.remembered
+
+    def noting(folder, key, *rest):
+        text = json.dumps(key, default=str).replace(str(tmp_path), "/tmp/study")
+        asked.append(digest(json.loads(text))[:24])
+        return remembered(folder, key, *rest)
+
+    monkeypatch.setattr(index, "remembered", noting)
+    planned(project)
+    assert len(asked) == 3
+    assert set(asked) <= released

@@ -165,6 +165,22 @@ def prune(
     print(f"Deleted {size}." if delete else f"Dry run: --delete would remove {size}.")
 
 
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    configfile: ConfigFile = paths.CONFIG,
+) -> None:
+    """Write a project with the predictions, labels and studies, and no images or weights."""
+    from effrob.export.project import export
+    from effrob.spec.config import load_config
+
+    problems = Problems()
+    plan = export(load_config(configfile, problems=problems), problems, folder)
+    print(
+        f"Exported {len(plan.models):,} models on {len(plan.testsets):,} test sets to {folder}. "
+        "`effrob run` there writes the tables and reports."
+    )
+
+
 def schema() -> None:
     """Print the config's JSON Schema, for editors."""
     from effrob.spec.config import Config

@@ -103,7 +103,7 @@ def _recorded(file: Path, index: "Index", names: Collection[str]) -> Sides:
 
 
 def _read(file: Path) -> Record:
-    return read_pin(file, Record, "split the set anew")
+    return read_pin(file, Record, "Delete it to split the set anew.")
 
 
 def _empty_classes(

@@ -21,6 +21,18 @@ from effrob.spec.trainsets import TrainSetSpec
 
 READERS_VERSION = 3
 """Raise it when a reader would list the same files differently, to index every set again."""
+_ALWAYS_IN_KEY = {
+    "path",
+    "images",
+    "preset",
+    "classes",
+    "relabel",
+    "labels",
+    "label_column",
+    "split",
+}
+_ALWAYS_IN_KEY |= {"exclude", "mappings", "border", "subset", "limit", "seed", "captions"}
+"""The settings of release 0.2.0. Newer ones count only when set, so its indexes are still found."""
 
 
 class Reader(NamedTuple):
@@ -37,7 +49,9 @@ def declared(spec: TestSetSpec) -> tuple[ClassSpace, tuple[str, ...]]:
     return _worded(spec, preset, labelling(spec, preset))
 
 
-def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) -> TestSet:
+def ensure_index(
+    spec: TestSetSpec, folder: Path, reader: Reader | None = None, labels: Labelling | None = None
+) -> TestSet:
     """Index the set under `folder`, unless its files and settings are as they last were.
 
     This is the whole set: `holdout` and `without` are applied to it afterwards.
@@ -45,7 +59,7 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
     spec = _for_its_purpose(spec)
     preset = _preset(spec)
     require(spec.path.expanduser())
-    labels = labelling(spec, preset)
+    labels = labels or labelling(spec, preset)
     classes, prompts = _worded(spec, preset, labels)
     source = _source(spec, preset, labels)
 
@@ -56,7 +70,9 @@ def ensure_index(spec: TestSetSpec, folder: Path, reader: Reader | None = None) 
         listing = (reader.list_images if reader else list_images)(source)
         return build_index(source, listing)
 
-    settings = spec.model_dump(exclude={"prompts", "class_names", "holdout", "without"})
+    later = {"prompts", "class_names", "holdout", "without"}
+    settings = spec.model_dump(include=_ALWAYS_IN_KEY)
+    settings |= spec.model_dump(exclude=later | _ALWAYS_IN_KEY, exclude_defaults=True)
     spaces = [[(c.name, c.members) for c in space] for space in (labels.stored, labels.classes)]
     key = [
         2,  # fixed, so that an earlier release's index is found and its holdout kept

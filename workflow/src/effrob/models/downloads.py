@@ -33,7 +33,7 @@ class Download(Frozen):
 
 
 def read_download(record: Path) -> Download:
-    return read_pin(record, Download, "fetch the model anew")
+    return read_pin(record, Download, "Delete it to fetch the model anew.")
 
 
 def is_fetched(record: Path) -> bool:

@@ -91,7 +91,7 @@ def check_weights(checked: Checked, problems: Problems) -> list[str]:
 
     unfetched = []
     for name, model in {entry_of(model): model for model in checked.models.values()}.items():
-        if model.spec.predictions:
+        if not model.needs_images:
             continue
         from effrob.inference.load import load_classifier
 

@@ -1,5 +1,6 @@
 """The config's training and test sets, each indexed when first asked for."""
 
+from effrob.data.exported import exported_images, exported_set
 from effrob.data.holdout import side
 from effrob.data.index import ensure_index
 from effrob.data.without import Others, without
@@ -21,6 +22,8 @@ class ImageSets:
 
     def testset(self, name: str) -> TestSet:
         spec = self._config.testsets[name]
+        if spec.exported:
+            return exported_set(spec, "testsets", self._memo)
         if spec.without and _is_labelled_by_a_job(spec):
             raise EffrobError(
                 "`without` cannot go with a test set's `captions`. "
@@ -31,6 +34,8 @@ class ImageSets:
     def trainset(self, name: str) -> TestSet:
         """Without any set's held-out images, so that no mixture trains on them either."""
         spec = self._config.trainsets[name]
+        if spec.exported:
+            return exported_set(spec, "trainsets", self._memo)
         own = self._side(name, spec, held_out=False)
         held_out = [
             self._others(f"the test set {other}", "trainsets", other, held_out=True)
@@ -40,12 +45,13 @@ class ImageSets:
         return without(own, held_out + self._unwanted(spec))
 
     def _side(self, name: str, spec: TestSetSpec, *, held_out: bool) -> TestSet:
-        whole, names = self._whole(spec), self._config.written("trainsets")
+        whole, names = self.whole(spec), self._config.written("trainsets")
         if isinstance(spec, TrainSetSpec) and spec.holdout:
             return side(whole, name, spec.holdout, names, held_out=held_out)
         return whole
 
-    def _whole(self, spec: TestSetSpec) -> TestSet:
+    def whole(self, spec: TestSetSpec) -> TestSet:
+        """Before its `holdout` and `without`."""
         if id(spec) not in self._wholes:
             self._wholes[id(spec)] = self._index(spec)
         return self._wholes[id(spec)]
@@ -81,14 +87,16 @@ class ImageSets:
     def _others(self, title: str, section: str, name: str, *, held_out: bool = False) -> Others:
         spec: TestSetSpec = getattr(self._config, section)[name]
         try:
+            if spec.exported:
+                return exported_images(title, spec.exported, only_tested=held_out)
             if not spec.images:
                 raise EffrobError("It has labels alone.")
             if _is_labelled_by_a_job(spec):
                 from effrob.captions.training_set import taken_by
 
-                key = self._whole(spec).digest
+                key = self.whole(spec).digest
                 return Others(title, key, lambda: taken_by(spec, paths.INDEXES).digests)
-            taken = self._side(name, spec, held_out=True) if held_out else self._whole(spec)
+            taken = self._side(name, spec, held_out=True) if held_out else self.whole(spec)
             return Others.of(title, taken)
         except EffrobError as error:
             raise EffrobError(f"Cannot leave out the images of {section}.{name}. {error}") from None

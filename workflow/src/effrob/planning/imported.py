@@ -19,7 +19,8 @@ TOP1_CANNOT_BE_MASKED = (
 
 
 def can_answer(model: Model, testset: str) -> bool:
-    return not model.spec.predictions or testset in model.spec.predictions
+    given = model.spec.predictions or model.exported
+    return not given or testset in given
 
 
 def imported_fingerprint(model: Model, name: str, testset: TestSet, content: str = "") -> str:
@@ -72,7 +73,7 @@ def refuse_labels_alone(
     problems: Problems,
 ) -> None:
     for name in (name for name, testset in testsets.items() if not testset.spec.images):
-        if blind := [m for m, own in pairs if own == name and not models[m].spec.predictions]:
+        if blind := [m for m, own in pairs if own == name and models[m].needs_images]:
             problems.add(
                 f"testsets.{name}: it has labels alone, so {some(blind)} cannot be evaluated on "
                 "it. Give its images as `path`, or keep it to studies of models with `predictions`."

@@ -6,7 +6,7 @@ This reads whole indexes, so `effrob check` and the jobs that write warnings cal
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
-from effrob.data.indexfile import read_index
+from effrob.data.indexfile import NO_IMAGE, read_index
 from effrob.spec.errors import some
 from effrob.spec.plan import PlannedStudy
 from effrob.spec.testsets import TestSet
@@ -27,9 +27,7 @@ def leak_warnings(
     With no study, any two test sets may be compared later.
     """
     groups = [study.testsets for study in studies] or [list(testsets)]
-    tested = {
-        name: _images(each) for name, each in testsets.items() if each.spec.images and each.counts
-    }
+    tested = {name: _images(each) for name, each in testsets.items() if each.counts}
     return [*_trained_on(trainsets, tested), *_tested_twice(groups, tested)]
 
 
@@ -69,7 +67,7 @@ def _shared(images: _Images, theirs: Mapping[bytes, str], title: str) -> str:
 
 def _images(indexed: TestSet) -> _Images:
     index = read_index(indexed.index)
-    return list(zip(index.digests, index.ids, strict=True))
+    return [image for image in zip(index.digests, index.ids, strict=True) if image[0] != NO_IMAGE]
 
 
 def _first_ids(images: _Images) -> dict[bytes, str]:

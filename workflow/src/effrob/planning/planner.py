@@ -8,10 +8,11 @@ from effrob.data.prompts import refuse_unknown_words
 from effrob.models.downloads import is_fetched
 from effrob.models.pairing import pair_problems, prompt_digest
 from effrob.models.resolve import resolve_models
-from effrob.planning import imported
+from effrob.planning import exported, imported
 from effrob.planning.common_classes import common_classes
 from effrob.planning.display import plan_display
 from effrob.planning.earlier_wording import past_wrong_wording
+from effrob.planning.former_results import with_former_digests
 from effrob.planning.image_sets import ImageSets
 from effrob.planning.members import plan_studies
 from effrob.planning.output_manifest import plan_outputs
@@ -63,7 +64,10 @@ def make_plan(
         names = [(m, t) for m, t in every if not pair_problems(models[m], testsets[t])]
     else:
         models = {name: models[name] for name, _ in names}
-    on_disk = shards_on_disk()
+    on_disk = exported.with_exported_shards(shards_on_disk(), models.values())
+    models = with_former_digests(
+        models, names, lambda m, t: _fingerprint(m, t, testsets[t], config, on_disk), on_disk
+    )
     fingerprints = {
         (model, testset): _fingerprint(models[model], testset, testsets[testset], config, on_disk)
         for model, testset in names
@@ -71,6 +75,7 @@ def make_plan(
     pairs, contents, damaged = _with_shards(fingerprints, on_disk, memo)
     untrained = find_untrained(models, {pair.model for pair in pairs if not pair.done}, memo)
     pairs, superseded = without_shards(pairs, untrained.to_train)
+    exported.require_shards(pairs, models)
     pending = [pair for pair in pairs if not pair.done]
     to_cache, to_evict = plan_pixel_caches(pending, models, testsets, config)
     to_label = {name: config.testsets[name] for name, t in testsets.items() if not t.counts}
@@ -105,7 +110,7 @@ def resolve_entries(
         with problems.collect(f"{section}.{name}.path"):
             require(spec.path.expanduser())
     entries = resolve_models(config.models, paths.MODELS, memo, problems)
-    models = expand_zoos(entries, config, problems)
+    models = expand_zoos(exported.restore_models(entries, config, problems), config, problems)
     if not config.written("studies"):
         for section in ("testsets", "models"):
             if not config.written(section):
@@ -157,6 +162,7 @@ def check_pairs(
     for one in reworded.values() if spaces and not problems.messages else ():
         with problems.collect(f"models.{one.name}"):
             refuse_unknown_words(one.spec.class_names or {}, spaces)
+    exported.refuse_other_images(names, models, testsets, problems)
     imported.refuse_labels_alone(names, models, testsets, problems)
     for model, testset in names:
         for message in (
@@ -173,6 +179,8 @@ def check_pairs(
 
 
 def _fingerprint(model: Model, name: str, testset: TestSet, config: Config, on_disk: OnDisk) -> str:
+    if model.exported:
+        return model.exported[name].fingerprint
     if model.spec.predictions:
         return imported.imported_fingerprint(model, name, testset)
     prompts, precision = prompt_digest(model, testset), precision_of(model, config.inference)

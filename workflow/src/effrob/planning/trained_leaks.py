@@ -53,6 +53,8 @@ def trained_leaks(
     for model, name in pairs:
         if model.name not in folders:
             folders[model.name] = _trained_folders(model)
+        if exported := model.exported.get(name):
+            yield from ((model.name, name, warning) for warning in exported.leaks)
         for folder in folders[model.name]:
             if name in testsets and testsets[name].index.exists() and leak(folder, name):
                 yield model.name, name, leak(folder, name)

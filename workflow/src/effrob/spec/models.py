@@ -58,6 +58,8 @@ class ModelSpec(Frozen):
     """`module:function`, which returns a torch module from normalised images to logits."""
     predictions: Annotated[dict[str, Path | PredictionsFile] | None, KIND] = None
     """By test set, an npz, Parquet or CSV file with `id`, and `logits` or a top-1 `prediction`."""
+    exported: Annotated[Path | None, KIND] = None
+    """A model's folder from `effrob export`: its predictions, with no weights."""
     sheet: Path | None = None
     """A CSV file with a model per row: `name` and any of these keys. Other keys are defaults."""
 
@@ -187,6 +189,16 @@ class Wording(Frozen):
     lower_case: bool = False
 
 
+class ExportedPair(Frozen):
+    """An exported model's results on one test set."""
+
+    fingerprint: str
+    data_digest: str
+    shard: Path
+    leaks: tuple[str, ...] = ()
+    """The author's warnings that it was trained on some of these images."""
+
+
 class Model(Frozen):
     """One model, after patterns, globs, sheets and alphas are expanded."""
 
@@ -225,3 +237,9 @@ class Model(Frozen):
     """What the entry leaves open that can move the scores, with how to set it."""
     training: Training | None = None
     """Its part of a zoo, if effrob trains it."""
+    exported: dict[str, ExportedPair] = {}
+    """By test set, for a model of an export."""
+
+    @property
+    def needs_images(self) -> bool:
+        return not (self.spec.predictions or self.exported)

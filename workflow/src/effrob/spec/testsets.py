@@ -53,17 +53,24 @@ class TestSetSpec(Frozen):
     """The words that prompts use for each class."""
     captions: CaptionsSpec | None = None
     """Label the images at `path` from their captions."""
+    exported: Path | None = None
+    """A set's folder from `effrob export`. `path` is then your copy of its images, if any."""
 
     @model_validator(mode="before")
     @classmethod
     def _labels_alone(cls, given: Any) -> Any:
-        if isinstance(given, Mapping) and given.get("path") is None and given.get("labels"):
-            return {**given, "path": given["labels"], "labels": None, "images": False}
+        if isinstance(given, Mapping) and given.get("path") is None:
+            if given.get("exported"):
+                return {**given, "path": given["exported"], "images": False}
+            if given.get("labels"):
+                return {**given, "path": given["labels"], "labels": None, "images": False}
         return given
 
     @model_validator(mode="after")
     def _needs_images(self) -> Self:
-        for key in () if self.images else ("captions", "border", "without", "labels"):
+        for key in (
+            () if self.images or self.exported else ("captions", "border", "without", "labels")
+        ):
             if getattr(self, key):
                 raise ValueError(f"a set of labels alone cannot have `{key}`. Remove it")
         return self

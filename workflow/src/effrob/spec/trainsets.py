@@ -15,6 +15,6 @@ class TrainSetSpec(TestSetSpec):
 
     @model_validator(mode="after")
     def _has_images(self) -> Self:
-        if not self.images:
+        if not (self.images or self.exported):
             raise ValueError("a training set needs images. Give them as `path`")
         return self

@@ -16,12 +16,12 @@ def write_pin(path: Path, pin: Frozen) -> None:
     write_text(path, json.dumps(content | {"checksum": digest(content)}, indent=1))
 
 
-def read_pin(path: Path, kind: type[Pin], anew: str) -> Pin:
-    """`anew` says what deleting the file does. The first release wrote no checksum."""
+def read_pin(path: Path, kind: type[Pin], remedy: str) -> Pin:
+    """The first release wrote no checksum."""
     try:
         content = json.loads(path.read_bytes())
         if content.pop("checksum", None) in (None, digest(content)):
             return kind.model_validate(content)
     except (AttributeError, TypeError, ValueError):
         pass
-    raise EffrobError(f"{path} is damaged, or from a newer effrob. Delete it to {anew}.")
+    raise EffrobError(f"{path} is damaged, or from a newer effrob. {remedy}")

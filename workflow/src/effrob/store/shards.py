@@ -5,7 +5,7 @@ Rankings are written and read a part at a time, so memory does not grow with the
 
 import errno
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -93,25 +93,40 @@ def write_shard(
         classes=classes,
         provenance=provenance,
     )
-    metadata = info.model_dump_json().encode()
-    schema = SCHEMA.with_metadata({METADATA_KEY: metadata, _CHECKSUM_KEY: _checksum(metadata)})
     step = max(1, _RANKS_PER_PART // int(lengths.max()))
+    with _writing(path, info) as writer:
+        for start in range(0, info.n, step):
+            rows = slice(start, start + step)
+            offsets = pa.array(np.append(0, lengths[rows].cumsum()), pa.int32())
+            ranking = pa.ListArray.from_arrays(offsets, rankings.read(rows))
+            writer.write_table(pa.table([rankings.ids[rows], labels[rows], ranking], schema=SCHEMA))
+    return info
+
+
+def copy_shard(source: Path, path: Path, info: ShardInfo, ids: Sequence[str]) -> None:
+    """The same rankings, under another description and other ids."""
+    with _writing(path, info) as writer:
+        start = 0
+        for part in read_parts(source):
+            own, start = ids[start : start + len(part.labels)], start + len(part.labels)
+            ranking = pa.ListArray.from_arrays(pa.array(part.offsets, pa.int32()), part.ranked)
+            writer.write_table(pa.table([own, part.labels, ranking], schema=SCHEMA))
+
+
+@contextmanager
+def _writing(path: Path, info: ShardInfo) -> Iterator[pq.ParquetWriter]:
+    metadata = info.model_dump_json().encode()
     with (
         atomic(path) as scratch,
         pq.ParquetWriter(
             scratch,
-            schema,
+            SCHEMA.with_metadata({METADATA_KEY: metadata, _CHECKSUM_KEY: _checksum(metadata)}),
             compression="zstd",
             use_dictionary=["label", "ranking.list.element"],
             write_page_checksum=True,
         ) as writer,
     ):
-        for start in range(0, info.n, step):
-            rows = slice(start, start + step)
-            offsets = pa.array(np.append(0, lengths[rows].cumsum()), pa.int32())
-            ranking = pa.ListArray.from_arrays(offsets, rankings.read(rows))
-            writer.write_table(pa.table([rankings.ids[rows], labels[rows], ranking], schema=schema))
-    return info
+        yield writer
 
 
 def read_shard(path: Path) -> Shard:

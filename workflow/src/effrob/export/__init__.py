@@ -1,0 +1,1 @@
+"""`effrob export`: a project's results without its images, weights or paths."""

@@ -1,0 +1,65 @@
+"""A set's folder in an export: each image's id, label and digest, and how to read a copy."""
+
+import csv
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from effrob.data.exported import LABELS, RECORD, ExportedSet, Part, Section, read_exported
+from effrob.data.formats.listing import Place
+from effrob.data.indexfile import Index, read_index, write_index
+from effrob.data.labelling import labelling
+from effrob.data.presets import find_preset
+from effrob.export.private_paths import ids_without_folder, without_folders
+from effrob.planning.image_sets import ImageSets
+from effrob.spec.files import file_digest
+from effrob.spec.testsets import TestSet, TestSetSpec
+from effrob.store.pins import write_pin
+
+
+def write_set(
+    folder: Path, entry: TestSetSpec, parts: Mapping[Section, TestSet], sets: ImageSets
+) -> None:
+    indexes = {section: read_index(part.index) for section, part in parts.items()}
+    if entry.exported:
+        record = read_exported(entry.exported.expanduser())
+    else:
+        record = _how_to_read_a_copy(entry, sets.whole(entry), next(iter(indexes.values())))
+    indexes = {section: _public(index) for section, index in indexes.items()}
+    written = {}
+    for section, part in parts.items():
+        file = write_index(indexes[section], folder)
+        facts = part.model_dump(mode="json", exclude={"spec", "index"}, exclude_defaults=True)
+        facts["notes"] = without_folders(part.notes)
+        written[section] = Part(index=file.name, index_digest=file_digest(file), facts=facts)
+    write_pin(folder / RECORD, record.model_copy(update={"parts": written}))
+    if record.has_labels:
+        with (folder / LABELS).open("w", encoding="utf-8", newline="") as table:
+            writer = csv.writer(table)
+            writer.writerow(("path", "label"))
+            for section, index in indexes.items():
+                names = (parts[section].classes[label].name for label in index.labels)
+                writer.writerows(zip(index.ids, names, strict=True))
+
+
+def _how_to_read_a_copy(entry: TestSetSpec, whole: TestSet, index: Index) -> ExportedSet:
+    spec = whole.spec
+    has_labels = bool(spec.labels) and index.places[0].kind in ("file", "tar", "zip")
+    kept = {"preset", "border", "exclude"} | (set() if has_labels else {"split", "label_column"})
+    if isinstance(spec.class_names, dict):  # a file's words are in the classes already
+        kept.add("class_names")
+    names_folders = any(pattern.startswith("/") for pattern in spec.exclude or ())
+    kept -= {"exclude"} if names_folders else set()
+    return ExportedSet(
+        settings=spec.model_dump(mode="json", include=kept, exclude_defaults=True),
+        labelling=labelling(spec, find_preset(spec.preset) if spec.preset else None),
+        has_labels=has_labels,
+        size=None if spec.limit or has_labels or names_folders else sum(whole.counts),
+        holdout=getattr(entry, "holdout", None),
+        parts={},
+    )
+
+
+def _public(index: Index) -> Index:
+    nowhere = [Place("none", "")] * len(index.ids)
+    return replace(index, ids=ids_without_folder(index.ids), places=nowhere, captions=())
