@@ -15,83 +15,105 @@ LOOKS = "Figures and pages"
 
 
 def _look(form: str, meaning: str, *flags: str) -> Any:
-    return Option(*flags, metavar=form, help=f"{meaning} Repeats.", rich_help_panel=LOOKS)
+    return Option(*flags, metavar=form, help=meaning, rich_help_panel=LOOKS)
 
 
 def fit(
     tables: Annotated[
         list[Path],
         Argument(
-            metavar="TABLE...", help="CSV, TSV or Parquet; wide, long, timm's or open_clip's."
+            metavar="TABLE...",
+            help="Accuracies in CSV, TSV, JSON Lines or Parquet: a row per model and a column per "
+            "test set, or a row per model and test set. timm's and open_clip's tables work too.",
         ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the outputs.")],
     id_sets: Annotated[
-        Repeated, Option("--id", metavar="SET", help="An in-distribution test set. Repeats.")
+        Repeated, Option("--id", metavar="SET", help="An in-distribution (ID) test set.")
     ] = None,
-    ood: Annotated[Repeated, Option(metavar="SET", help="A shifted test set. Repeats.")] = None,
-    baseline: Annotated[Repeated, Option(metavar="GROUP", help="A group to fit. Repeats.")] = None,
+    ood: Annotated[
+        Repeated, Option(metavar="SET", help="An out-of-distribution (OOD) test set.")
+    ] = None,
+    baseline: Annotated[
+        Repeated,
+        Option(metavar="GROUP", help="Fit the baseline to this group. Other groups are held out."),
+    ] = None,
     saved: Annotated[
         Path | None,
         Option(
             "--fit",
             metavar="FILE",
-            help="Score against this fit.json, or the shipped taori2020, in place of --baseline.",
+            help="Use a saved baseline in place of --baseline: a fit.json, or the built-in "
+            "taori2020.",
         ),
     ] = None,
     contrast: Annotated[
         Repeated,
-        Option(metavar="GROUP,AGAINST", help="Compare these two groups too. Repeats."),
+        Option(metavar="GROUP,AGAINST", help="Also compare these two groups."),
     ] = None,
     margin: Annotated[
-        float, Option(metavar="POINTS", help="Within this, two groups count as the same.")
+        float,
+        Option(metavar="POINTS", help="The largest gap at which two groups count as the same."),
     ] = DEFAULT_MARGIN,
     metric: Annotated[
-        Metric | None, Option(help="What the tables hold.", show_default="top1")
+        Metric | None, Option(help="The metric in the tables.", show_default="top1")
     ] = None,
     scale: Annotated[
-        ScaleName | None, Option(help="The fit's scale.", show_default="logit")
+        ScaleName | None,
+        Option(help="The scale on which the baseline is linear.", show_default="logit"),
     ] = None,
     min_accuracy: Annotated[
         Repeated,
-        Option(metavar="[SET=]PERCENT", help="Leave out models under this, on SET or any ID set."),
+        Option(
+            metavar="[SET=]PERCENT",
+            help="Leave out models below this accuracy on SET, or on any ID set.",
+        ),
     ] = None,
     group: Annotated[
         Repeated,
         Option(
-            metavar="GROUP=PATTERN", help="Group models by name. Repeats; the first match wins."
+            metavar="GROUP=PATTERN",
+            help="Put models whose names match in GROUP. The first match wins.",
         ),
     ] = None,
     family: Annotated[
         Repeated,
         Option(
             metavar="FAMILY=PATTERN",
-            help="Mark models as not independent. {1} is the text of the first *. Repeats.",
+            help="Count models whose names match as one run, such as its checkpoints. In FAMILY, "
+            "{1} stands for the text that the first * matched.",
         ),
     ] = None,
     only: Annotated[
-        Repeated, Option(metavar="GROUP", help="Take only this group's models. Repeats.")
+        Repeated, Option(metavar="GROUP", help="Use only the models of these groups.")
     ] = None,
     column: Annotated[
         Repeated,
         Option(
             metavar="NAME=COLUMN",
-            help="The table's name for a test set, or for model, group, family, order, "
-            "testset, top1 or n.",
+            help="The table's own title for a column. NAME is a test set, model, group, family, "
+            "order, testset, top1 or n.",
         ),
     ] = None,
     id_column: Annotated[
         Repeated,
         Option(
-            metavar="OOD:ID=COLUMN", help="The column with ID accuracy on an OOD set's classes."
+            metavar="OOD:ID=COLUMN",
+            help="The column with ID accuracy on only the classes of this OOD set.",
         ),
     ] = None,
     size: Annotated[
-        Repeated, Option(metavar="SET=N", help="A test set's number of images. Repeats.")
+        Repeated,
+        Option(
+            metavar="SET=N",
+            help="A test set's number of images, so that intervals include its sampling noise.",
+        ),
     ] = None,
-    unit: Annotated[Unit | None, Option(help="The unit, if the values leave it open.")] = None,
-    resamples: Annotated[int, Option(help="Bootstrap resamples.")] = 1000,
-    seed: Annotated[int, Option(help="Seeds the bootstrap.")] = 0,
+    unit: Annotated[
+        Unit | None, Option(help="The unit of the accuracies, if their values do not show it.")
+    ] = None,
+    resamples: Annotated[int, Option(help="The number of bootstrap resamples.")] = 1000,
+    seed: Annotated[int, Option(help="The seed for the bootstrap.")] = 0,
     model_name: Annotated[
         Repeated, _look("MODEL=TEXT", "Show a model as TEXT. If its name has =, use 'A=1 = TEXT'.")
     ] = None,
@@ -106,10 +128,14 @@ def fit(
         bool, Option("--diagonal", help="Draw y = x.", rich_help_panel=LOOKS)
     ] = False,
     curves: Annotated[
-        bool, Option(help="Join a family that has an order.", rich_help_panel=LOOKS)
+        bool,
+        Option(help="Draw a curve through each family that has an order.", rich_help_panel=LOOKS),
     ] = True,
 ) -> None:
-    """Fit baselines to a table of accuracies, judge every model, and write the report."""
+    """Measure effective robustness from tables of accuracies, and write the report.
+
+    To name several test sets, groups or patterns, repeat the option.
+    """
     from effrob import api
     from effrob.analysis.tables.cells import to_count
 
