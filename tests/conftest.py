@@ -26,3 +26,12 @@ def shared_data():
     if not (folder := os.environ.get("EFFROB_TEST_DATA")):
         pytest.skip("EFFROB_TEST_DATA does not name a folder of real test data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def torch_loaded():
+    """So that each forked job need not import it again."""
+    import torch._dynamo  # noqa: F401
+
+    import effrob.jobs.worker
+    import effrob.training.trainer  # noqa: F401

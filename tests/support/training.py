@@ -39,7 +39,7 @@ def planned(project, cores=1):
 def run_jobs(project):
     """Returns the plan that was run, and the errors of its jobs."""
     plan, errors = planned(project), []
-    for file in plan.superseded:
+    for file in {*plan.damaged, *plan.superseded}:
         set_aside(file)
     for job, packs in ((train_pack, plan.train_packs), (infer_pack, plan.packs)):
         for number in range(len(packs)):

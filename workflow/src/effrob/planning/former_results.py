@@ -6,7 +6,7 @@ for as long as their content stays the same.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from effrob.spec import paths
@@ -15,7 +15,7 @@ from effrob.spec.models import Model
 from effrob.spec.testsets import TestSet
 from effrob.spec.training import Training, caption_words
 from effrob.store import trained
-from effrob.training.command_files import Mention
+from effrob.training.command_files import command_of, mentions
 
 RECORD = paths.STATE / "former-fingerprints.json"
 
@@ -40,23 +40,23 @@ class FormerResults:
         if len(self._owners) > self._n_saved:
             write_record(RECORD, self._owners)
 
-    def mark_outputs(self, mentions: Iterable[Mention]) -> None:
-        """A file that was last written while that release ran a command is the command's own."""
-        for mention in mentions:
-            if mention.file.suffix != ".py" and not mention.is_output:
-                written = _time(mention.file)
-                if any(start < written < end for start, end in self._times_of_commands):
-                    mention.mark_as_output()
 
-    @cached_property
-    def _times_of_commands(self) -> list[tuple[int, int]]:
-        return [
-            (_time(start), _time(folder / trained.RECORD))
-            for folder in trained.folders_on_disk().values()
-            if (start := folder / "class_map.txt").exists()
-            and (record := trained.read_trained(folder))
-            and record.format == 1
-        ]
+def mark_former_outputs(models: Iterable[Model], folders: Iterable[Path]) -> None:
+    """A file that was last written while that release ran a model's command is its output."""
+    by_name = defaultdict(list)
+    for folder in folders:
+        by_name[folder.stem].append(folder)
+    for model in models:
+        if not (model.training and model.training.recipe.command):
+            continue
+        for folder in by_name[paths.slug(model.name)]:
+            record, class_map = trained.read_trained(folder), folder / "class_map.txt"
+            if record and record.format == 1 and class_map.exists():
+                start, end = _time(class_map), _time(folder / trained.RECORD)
+                for mention in mentions(command_of(model.training)):
+                    is_new = mention.file.suffix != ".py" and not mention.is_output
+                    if is_new and start < _time(mention.file) < end:
+                        mention.mark_as_output()
 
 
 def training_is_up_to_date(

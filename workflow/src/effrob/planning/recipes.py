@@ -5,7 +5,11 @@ from functools import cache, partial
 from pathlib import Path
 
 from effrob.models.families import OWN_NAME
-from effrob.planning.former_results import FormerResults, training_is_up_to_date
+from effrob.planning.former_results import (
+    FormerResults,
+    mark_former_outputs,
+    training_is_up_to_date,
+)
 from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, Problems, some
 from effrob.spec.files import FileMemo, digest
@@ -15,7 +19,7 @@ from effrob.spec.plan import precision_of
 from effrob.spec.testsets import TestSet
 from effrob.spec.training import Training, caption_words
 from effrob.store.trained import folders_on_disk, new_folder
-from effrob.training.command_files import Command, CommandFiles, command_files, command_of, mentions
+from effrob.training.command_files import command_files, command_of
 
 TRAINING_VERSION = 1
 """Raise this when a change to the code can change the weights. Every model is then retrained."""
@@ -38,6 +42,7 @@ def with_recipes(
             with problems.collect(f"trainsets.{name}"):
                 _require_two_classes(trainsets[name])
                 _require_same_classes(trainsets[name], trainsets[indexed[0]], indexed[0])
+    mark_former_outputs(models.values(), folders_on_disk().values())
     binder = _Binder(trainsets, config, memo)
     bound = dict(models)
     for name, model in models.items():
@@ -56,14 +61,14 @@ class _Binder:
         self._memo = memo
         self._folders = folders_on_disk()
         self._families: dict[str, str] = {}
-        self._files_of = cache(self._find_files)
+        self._files_of = cache(command_files)
         self.former_results = FormerResults()
 
     def bind(self, model: Model, training: Training) -> Model:
         recipe, sets = training.recipe, [self._trainsets[name] for name in training.portions]
         classes = sets[0].classes
         files = self._files_of(
-            command_of(training, len(classes)), tuple(recipe.command or ()), tuple(recipe.inputs)
+            command_of(training), tuple(recipe.command or ()), tuple(recipe.inputs)
         )
         network = model.former or Former(digest=training.backbone)
         made_from = [
@@ -111,10 +116,6 @@ class _Binder:
         given = model.spec.family
         family = given.replace(OWN_NAME, model.name) if given else self._family(model)
         return model.model_copy(update={"family": family, "order": None})
-
-    def _find_files(self, command: Command, as_written: Command, inputs: Command) -> CommandFiles:
-        self.former_results.mark_outputs(mentions(command))
-        return command_files(command, as_written, inputs)
 
     def _contents(self, files: list[Path]) -> list[tuple[str, str]]:
         return [(file.name, self._memo.file_digest(file)) for file in files]

@@ -47,7 +47,7 @@ def _lines(model: Model) -> Iterator[str]:
     if training and (training.recipe.command or training.files):
         yield _line("tracked for the training", distinct_files(map(Path, training.files)))
         if training.recipe.command and training.fingerprint:
-            command, recipe = command_of(training, len(model.classes or ())), training.recipe
+            command, recipe = command_of(training), training.recipe
             if untracked := command_files(command, command, recipe.inputs).untracked:
                 yield _line("named by the command, but not tracked", untracked)
 

@@ -51,7 +51,7 @@ def run_command(
         if recipe.uses("images"):
             _link_images(folder / "images", draws, names)
         (folder / OUTPUT).mkdir(exist_ok=True)
-        note_new_files = watch_for_new_files(command_of(training, len(outputs)))
+        note_new_files = watch_for_new_files(command_of(training))
         with unchanged_inputs(training, [folder / LIST, folder / "class_map.txt"], draws):
             arguments = [filled(word, values) for word in recipe.command or ()]
             status = _run(arguments, lock.fileno(), note_new_files)

@@ -51,9 +51,9 @@ class CommandFiles(NamedTuple):
     """Folders that it names, files that it writes, and what `inputs` leaves out."""
 
 
-def command_of(training: Training, n_classes: int) -> Command:
-    """With the placeholders filled that are part of a longer word, which may name a file."""
-    values = {"seed": training.seed, "n_classes": n_classes}
+def command_of(training: Training) -> Command:
+    """With {seed} filled in where it is part of a longer word, which may name a file."""
+    values = {"seed": training.seed}
     words = training.recipe.command or ()
     return tuple(word if PLACEHOLDER.fullmatch(word) else filled(word, values) for word in words)
 
