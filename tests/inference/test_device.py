@@ -2,6 +2,7 @@ import os
 from functools import partial
 
 import pytest
+import timm
 import torch
 from open_clip.transformer import VisionTransformer
 
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 PATH = os.environ["PATH"]
 TINY = {
-    "resnet": partial(device_check.timm_network, "test_resnet"),
+    "resnet": partial(timm.create_model, "test_resnet"),
     "clip": partial(VisionTransformer, 32, 16, 32, 1, 2, 2.0, output_dim=16),
 }
 

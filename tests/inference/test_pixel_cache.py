@@ -138,13 +138,6 @@ def test_an_image_that_cannot_be_resized_is_named(files, tmp_path):
         build_caches(index(tmp_path / "images", tmp_path / "index"), [large], tmp_path, threads=2)
 
 
-def test_a_source_that_ends_early_is_refused(testset, tmp_path, monkeypatch):
-    monkeypatch.setattr(feed, "open_images", lambda *asked: list(open_images(*asked))[:-1])
-    with pytest.raises(EffrobError, match="read 0 times"):
-        build_caches(testset, [GEOMETRY], tmp_path, threads=1)
-    assert not cache_path(tmp_path, testset, GEOMETRY).exists()
-
-
 def test_workers_stay_only_a_little_ahead():
     source = iter(range(1000))
     results = in_threads(str, source, threads=2, ahead=4)

@@ -132,7 +132,9 @@ def test_models_share_one_decoding_and_score_as_they_do_alone(pack):
 
 
 def test_models_that_fill_the_memory_are_freed_before_the_next_load(pack, monkeypatch):
-    monkeypatch.setattr(worker, "room_for_weights", lambda *_: 1.5 * 768 * len(CLASSES) * 4)
+    machine = 4 * 1.5 * Linear("a").weight.nbytes  # of which a quarter holds 1.5 models
+    monkeypatch.setattr(os, "sysconf", {"SC_PAGE_SIZE": 1, "SC_PHYS_PAGES": machine}.get)
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
     infer_pack(plan := pack("abc"), 0, 1, False)
     both = ["decode 10", "decode 15"]
     assert events() == [

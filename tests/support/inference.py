@@ -42,8 +42,8 @@ def index(source, folder):
 
 def predict(network, testset, head=None, precision="fp32", batch_size=None, threads=1, cache=None):
     head, cpu = head or Head([[output] for output in range(len(CLASSES))]), torch.device("cpu")
-    classifier = SimpleNamespace(network=network.eval(), preprocessing=PREPROCESSING)
-    forward, folder = Forward(classifier, cpu, precision, batch_size), testset.index.parent
+    forward = Forward(network.eval(), PREPROCESSING, cpu, precision, batch_size)
+    folder = testset.index.parent
     with Rankings(*read_labels(testset), folder, head.outputs_of_class) as rankings:
         scoring = Scoring(forward, Scorer(head, cpu), rankings.add)
         score_set(testset, [scoring], cache or folder / "no-cache", threads)

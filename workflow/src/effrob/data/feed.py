@@ -90,17 +90,7 @@ def decode(
             name = read_labels(testset)[0][row]
             raise EffrobError(f"Image '{name}' in {testset.spec.path}: {error}") from error
 
-    seen = dict.fromkeys(rows, 0)
-    with closing(per_image(resize, open_images(testset, rows), threads, ahead)) as resized:
-        for row, versions in resized:
-            seen[row] += 1
-            yield row, versions
-    for row, times in seen.items():
-        if times != 1:
-            raise EffrobError(
-                f"Image '{read_labels(testset)[0][row]}' was read {times} times from "
-                f"{testset.spec.path}, which must have changed since it was indexed. Run again."
-            )
+    return per_image(resize, open_images(testset, rows), threads, ahead)
 
 
 def _read_cache(

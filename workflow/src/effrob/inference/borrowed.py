@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -31,8 +30,7 @@ def borrowing(
         for module in network.modules():
             undo.callback(setattr, module, "training", module.training)
         undo.callback(network.train, network.training)  # which a module may override
-        backbone = SimpleNamespace(network=network.eval(), preprocessing=preprocessing)
-        yield Forward(backbone, device, precision, batch_size, borrowed=True)
+        yield Forward(network.eval(), preprocessing, device, precision, batch_size, borrowed=True)
 
 
 def _restore_fp32_settings(undo: ExitStack) -> None:

@@ -12,6 +12,7 @@ from effrob.spec.errors import EffrobError
 from effrob.spec.preprocessing import Geometry
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_REMEDY = "To run on the CPU instead, set `inference: {allow_cpu: true}`."
 
 
 def choose_device(gpu_requested: bool, allow_cpu: bool) -> torch.device:
@@ -23,9 +24,7 @@ def choose_device(gpu_requested: bool, allow_cpu: bool) -> torch.device:
     else:
         unusable = why_unusable()
     if unusable and not allow_cpu:
-        raise EffrobError(
-            f"{unusable}\nTo run on the CPU instead, set `inference: {{allow_cpu: true}}`."
-        )
+        raise EffrobError(f"{unusable}\n{_REMEDY}")
     if unusable:
         print(f"Running on the CPU. {unusable}", file=sys.stderr)
     if gpu_requested and not allow_cpu:
@@ -34,10 +33,7 @@ def choose_device(gpu_requested: bool, allow_cpu: bool) -> torch.device:
             if torch.backends.cuda.is_built()
             else "This build of PyTorch has no CUDA support: install one that has"
         )
-        raise EffrobError(
-            f"This job asked for a GPU, but PyTorch finds none. {cause}. "
-            "To run on the CPU instead, set `inference: {allow_cpu: true}`."
-        )
+        raise EffrobError(f"This job asked for a GPU, but PyTorch finds none. {cause}. {_REMEDY}")
     return torch.device("cpu")
 
 

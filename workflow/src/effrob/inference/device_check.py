@@ -4,11 +4,13 @@ import copy
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import count, cycle, takewhile
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
+import open_clip
+import timm
 import torch
 from torch import nn
 
@@ -19,12 +21,14 @@ from effrob.data.synthetic import photo
 from effrob.data.threads import per_image
 from effrob.inference.classifier import Head
 from effrob.inference.device import choose_device, configure, describe
-from effrob.inference.evaluate import Outputs, Scoring, score_batches
-from effrob.inference.forward import Forward
+from effrob.inference.evaluate import Scoring, score_batches
+from effrob.inference.forward import Forward, Outputs
 from effrob.inference.memory import release
 from effrob.inference.scorer import Scorer
+from effrob.models.cards import Card, preprocessing
 from effrob.spec.errors import EffrobError
-from effrob.spec.preprocessing import Geometry, Preprocessing
+from effrob.spec.models import ModelSpec
+from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.resources import Precision
 
 TOLERANCES: dict[Precision, float] = {"fp32": 3e-4, "bf16": 0.2, "fp16": 0.05}
@@ -44,30 +48,17 @@ class Seeded:
     scores: torch.Tensor
 
     def on(self, device: torch.device, precision: Precision, compile: bool = False) -> Forward:
-        return Forward(copy.deepcopy(self), device, precision, compile=compile)
-
-
-class Outcome(NamedTuple):
-    difference: float
-    rate: float
-
-
-def timm_network(name: str) -> nn.Module:
-    import timm
-
-    return timm.create_model(name)
+        network = copy.deepcopy(self.network)
+        return Forward(network, self.preprocessing, device, precision, None, compile)
 
 
 def clip_image_tower(name: str) -> nn.Module:
-    import open_clip
-
-    tower: nn.Module = open_clip.CLIP(**open_clip.get_model_config(name)).visual
-    return tower
+    return cast(nn.Module, open_clip.CLIP(**open_clip.get_model_config(name)).visual)
 
 
 NETWORKS: dict[str, Callable[[], nn.Module]] = {
-    "ResNet-50": partial(timm_network, "resnet50"),
-    "ViT-S/16": partial(timm_network, "vit_small_patch16_224"),
+    "ResNet-50": partial(timm.create_model, "resnet50"),
+    "ViT-S/16": partial(timm.create_model, "vit_small_patch16_224"),
     "CLIP ViT-B/32": partial(clip_image_tower, "ViT-B-32"),
 }
 
@@ -85,7 +76,7 @@ def check_device(
     configure(device, threads)
     on_gpu = device.type == "cuda"
     print(f"Device: {describe(device)}{'' if on_gpu else ', since PyTorch finds no GPU'}.")
-    decoding = _decoding_rate(_geometry(side), threads, seconds)
+    decoding = _decoding_rate(side, threads, seconds)
     print(f"Decoding: {decoding:,.0f} JPEGs of ImageNet's size a second, on {threads} cores.\n")
     row = "{:<15}{:<11}{:<12}{:<9}{:>10}  {}".format
     print(row("network", "precision", "difference", "allowed", "images/s", "limit"))
@@ -114,8 +105,8 @@ def check_device(
 
 def seeded(build: Callable[[], nn.Module], side: int) -> Seeded:
     torch.manual_seed(0)
-    network, geometry = build(), _geometry(side)
-    images = np.stack([_pixels(photo([number]), geometry) for number in range(_N_IMAGES)])
+    network = build()
+    images = np.stack([_pixels(photo([number]), side) for number in range(_N_IMAGES)])
     inputs = (torch.from_numpy(images).permute(0, 3, 1, 2) / 255 - 0.5) / 0.25
     norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
     with torch.no_grad():
@@ -129,13 +120,12 @@ def seeded(build: Callable[[], nn.Module], side: int) -> Seeded:
     if scores.shape[1] != _N_CLASSES:
         text = nn.functional.normalize(torch.randn(scores.shape[1], _N_CLASSES), dim=0)
         scores = nn.functional.normalize(scores, dim=1) @ text
-    preprocessing = Preprocessing(geometry=geometry, mean=(0.5,) * 3, std=(0.25,) * 3)
     head = Head([[output] for output in range(_N_CLASSES)], text)
-    return Seeded(network, preprocessing, head, images, scores)
+    return Seeded(network, _inputs(side), head, images, scores)
 
 
-def measure(model: Seeded, forward: Forward, threads: int, seconds: float) -> Outcome:
-    """Send the images round for `seconds`, or else once, and compare every score that returns."""
+def measure(model: Seeded, forward: Forward, threads: int, seconds: float) -> tuple[float, float]:
+    """Send the images round for `seconds`, or else once, for the largest error and the rate."""
     expected, size = model.scores.numpy(), forward.batch_size if seconds else _N_IMAGES
     errors: list[float] = []
 
@@ -151,14 +141,14 @@ def measure(model: Seeded, forward: Forward, threads: int, seconds: float) -> Ou
 
     warm_up = images_a_second(0)
     rate = images_a_second(seconds) if seconds else warm_up
-    return Outcome(float(np.max(errors) / torch.pdist(model.scores).mean().item()), rate)
+    return float(np.max(errors) / torch.pdist(model.scores).mean().item()), rate
 
 
-def _decoding_rate(geometry: Geometry, threads: int, seconds: float) -> float:
+def _decoding_rate(side: int, threads: int, seconds: float) -> float:
     photos = cycle([photo([number]) for number in range(_N_IMAGES)])
     start = time.perf_counter()
     payloads = (next(photos) for _ in _ticks(seconds))
-    done = sum(1 for _ in per_image(partial(_pixels, geometry=geometry), payloads, threads))
+    done = sum(1 for _ in per_image(partial(_pixels, side=side), payloads, threads))
     return done / (time.perf_counter() - start)
 
 
@@ -168,13 +158,11 @@ def _ticks(seconds: float) -> Iterator[int]:
     return takewhile(lambda tick: not tick or time.perf_counter() < end, count())
 
 
-def _pixels(payload: bytes, geometry: Geometry) -> Pixels:
+def _pixels(payload: bytes, side: int) -> Pixels:
     content_digest(payload)  # as for every image that a run decodes
-    return to_pixels(decode(payload, "A made-up photo"), geometry)
+    return to_pixels(decode(payload, "A made-up photo"), _inputs(side).geometry)
 
 
-def _geometry(side: int) -> Geometry:
-    resize = (side * 8 // 7,) * 2
-    return Geometry(
-        library="timm", mode="shortest", resize=resize, size=(side, side), interpolation="bicubic"
-    )
+@cache
+def _inputs(side: int) -> Preprocessing:
+    return preprocessing(Card(size=(side, side), mean=(0.5,), std=(0.25,)), ModelSpec())

@@ -8,20 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from effrob.data.feed import Batch, Rows, read_batches
 from effrob.data.images import read_labels
 from effrob.data.passes import Consumer, run_pass
-from effrob.inference.device import configure
-from effrob.inference.forward import Backbone, Finish, Forward, Pending, upload
+from effrob.inference.classifier import Backbone, Classifier
+from effrob.inference.device import use_true_fp32
+from effrob.inference.forward import Finish, Forward, Outputs, upload
 from effrob.spec.errors import EffrobError
 from effrob.spec.models import Model
 from effrob.spec.plan import precision_of
 from effrob.spec.resources import InferenceSpec
 from effrob.spec.testsets import TestSet
-
-Outputs = NDArray[np.float32]
 
 
 class Scoring(NamedTuple):
@@ -34,13 +32,11 @@ class Scoring(NamedTuple):
 
 
 def forward_of(
-    backbone: Backbone, model: Model, inference: InferenceSpec, device: torch.device, threads: int
+    loaded: Classifier | Backbone, model: Model, inference: InferenceSpec, device: torch.device
 ) -> Forward:
-    configure(device, threads)  # anew, since a model's own code may have changed the settings
-    precision, batch_size = precision_of(model, inference), model.spec.batch_size
-    return Forward(
-        backbone, device, precision, batch_size or inference.batch_size, compile=inference.compile
-    )
+    use_true_fp32()  # anew, since a model's own code may have changed the settings
+    settings = precision_of(model, inference), model.spec.batch_size or inference.batch_size
+    return Forward(loaded.network, loaded.preprocessing, device, *settings, inference.compile)
 
 
 def score_set(testset: TestSet, scorings: Sequence[Scoring], cache: Path, threads: int) -> None:
@@ -66,19 +62,17 @@ def score_set(testset: TestSet, scorings: Sequence[Scoring], cache: Path, thread
 def score_batches(batches: Iterable[Batch], scorings: Sequence[Scoring], threads: int) -> None:
     """This thread uploads batches and takes their outputs, while others run the networks."""
 
-    def collect(scoring: Scoring, rows: Rows, pending: Pending) -> None:
-        if pending.copied is not None:
-            pending.copied.synchronize()
-        scoring.collect(rows, pending.outputs.numpy())
+    def consumer(scoring: Scoring) -> Consumer[torch.Tensor]:
+        start = partial(scoring.forward.start, scoring.finish)
+        return Consumer(start, lambda rows, wait: scoring.collect(rows, wait()), scoring.fail)
 
-    consumers = [
-        Consumer(partial(s.forward.start, s.finish), partial(collect, s), s.fail) for s in scorings
-    ]
     # A batch to a core beats all cores on one batch, which meet after every layer.
     at_once = threads if all(scoring.forward.is_reentrant for scoring in scorings) else 1
     before = torch.get_num_threads()
     torch.set_num_threads(threads // at_once)  # new threads start with this number
     try:
-        run_pass(upload(batches, scorings[0].forward.device), consumers, at_once)
+        run_pass(
+            upload(batches, scorings[0].forward.device), list(map(consumer, scorings)), at_once
+        )
     finally:
         torch.set_num_threads(before)

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from effrob.data.feed import Batch, Rows
 from effrob.inference.device import default_batch_size
@@ -13,27 +14,11 @@ from effrob.inference.tuning import is_reentrant, tune
 from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.resources import Precision
 
+Outputs = NDArray[np.float32]
 Finish = Callable[[object, int], torch.Tensor]
 """From what the network returned for so many images to their outputs, on the device."""
 
 _DTYPES = {"fp32": None, "bf16": torch.bfloat16, "fp16": torch.float16}
-
-
-class Backbone(Protocol):
-    """A classifier, or any network with its preprocessing."""
-
-    @property
-    def network(self) -> torch.nn.Module: ...
-
-    @property
-    def preprocessing(self) -> Preprocessing: ...
-
-
-class Pending(NamedTuple):
-    """A batch's outputs on the host. On CUDA, they are there only once `copied` has happened."""
-
-    outputs: torch.Tensor
-    copied: torch.cuda.Event | None
 
 
 class Forward:
@@ -41,15 +26,14 @@ class Forward:
 
     def __init__(
         self,
-        backbone: Backbone,
+        network: torch.nn.Module,
+        preprocessing: Preprocessing,
         device: torch.device,
         precision: Precision,
         batch_size: int | None = None,
-        *,
         compile: bool = False,
         borrowed: bool = False,
     ) -> None:
-        network, preprocessing = backbone.network, backbone.preprocessing
         self.device, self.precision, self.geometry = device, precision, preprocessing.geometry
         self.batch_size = batch_size or default_batch_size(device, self.geometry)
         self.is_reentrant = device.type == "cpu" and is_reentrant(network)
@@ -71,9 +55,7 @@ class Forward:
                 .contiguous(memory_format=self._layout)
                 for values in (preprocessing.mean, preprocessing.std)
             )
-        self._network: Callable[[torch.Tensor], object] = (
-            torch.compile(network) if compile and device.type == "cuda" else network
-        )
+        self._network = torch.compile(network) if compile and device.type == "cuda" else network
 
     def __call__(self, pixels: torch.Tensor) -> object:
         images = pixels.to(self.device).permute(0, 3, 1, 2)
@@ -83,20 +65,26 @@ class Forward:
         with torch.autocast(self.device.type, dtype, enabled=dtype is not None):
             return self._network(images)
 
-    def start(self, finish: Finish, pixels: torch.Tensor) -> Pending:
-        """Does not wait for a GPU, which so has the next batch queued before this one ends."""
+    def start(self, finish: Finish, pixels: torch.Tensor) -> Callable[[], Outputs]:
+        """Returns a function that waits for the outputs, so a GPU can be given its next batch."""
         with self._no_gradients(), needing_memory("on a single image"):
             outputs = torch.cat(list(self._in_parts(pixels, finish)))
-            if self.device.type != "cuda":
-                return Pending(outputs.cpu(), None)
-            outputs = outputs.to("cpu", non_blocking=True)
-            return Pending(outputs, torch.cuda.current_stream(self.device).record_event())
+        if self.device.type != "cuda":
+            return outputs.cpu().numpy
+        on_host = outputs.to("cpu", non_blocking=True)
+        copied = torch.cuda.current_stream(self.device).record_event()
+
+        def wait() -> Outputs:
+            copied.synchronize()
+            return on_host.numpy()
+
+        return wait
 
     def _in_parts(self, pixels: torch.Tensor, finish: Finish) -> Iterator[torch.Tensor]:
         """A batch's outputs, in smaller parts from now on if it does not fit in memory."""
         while len(part := pixels[: self.batch_size]):
             try:
-                yield finish(self(part), len(part)).float()
+                yield finish(self(part), len(part))
                 pixels = pixels[len(part) :]
                 continue
             except (RuntimeError, MemoryError) as error:
@@ -104,10 +92,7 @@ class Forward:
                     raise
             reclaim(self.device)  # here, where no traceback holds the activations any more
             self.batch_size = min(self.batch_size, len(part) // 2)
-            print(
-                f"Out of memory at {len(part)} images a batch; trying {self.batch_size}.",
-                file=sys.stderr,
-            )
+            print(f"Out of memory at {len(part)} images. Trying {len(part) // 2}.", file=sys.stderr)
 
 
 def upload(batches: Iterable[Batch], device: torch.device) -> Iterator[tuple[Rows, torch.Tensor]]:

@@ -4,7 +4,7 @@ import gc
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -26,19 +26,15 @@ _REMEDY = (
 )
 
 
-def room_for_weights(device: torch.device, mem_mb: int, threads: int) -> float:
-    """The bytes that a pass's models may take. The rest is for activations and the libraries."""
+def has_room(classifiers: Iterable[object], device: torch.device, mem_mb: int, cores: int) -> bool:
+    """Whether their weights, with any text towers, take under a quarter of the job's memory."""
+    parts = (part for one in classifiers for part in vars(one).values())
+    taken = sum(w.nbytes for p in parts if isinstance(p, torch.nn.Module) for w in p.parameters())
     machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limits = [mem_mb * 1e6, machine * threads / (os.cpu_count() or 1)]
+    limits = [mem_mb * 1e6, machine * cores / (os.cpu_count() or 1)]
     if device.type == "cuda":
         limits.append(torch.cuda.get_device_properties(device).total_memory)
-    return min(limits) / 4
-
-
-def weight_bytes(classifier: object) -> int:
-    """Of its network, and of a zero-shot model's text tower."""
-    modules = (part for part in vars(classifier).values() if isinstance(part, torch.nn.Module))
-    return sum(weights.nbytes for module in modules for weights in module.parameters())
+    return taken < min(limits) / 4
 
 
 def is_out_of_memory(error: BaseException) -> bool:

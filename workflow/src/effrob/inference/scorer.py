@@ -14,20 +14,18 @@ class Scorer:
         self._width = width if self._text is None else len(self._text)
 
     def __call__(self, outputs: object, n_images: int) -> torch.Tensor:
-        values = self._checked(outputs, n_images).float()
+        if not isinstance(outputs, torch.Tensor):
+            raise self._misshapen(f"a {type(outputs).__name__}", n_images)
+        if outputs.ndim != 2 or len(outputs) != n_images or not self._fits(outputs.shape[1]):
+            raise self._misshapen(f"shape {tuple(outputs.shape)}", n_images)
+        values = outputs.float()
         if self._text is None:
             return values
         # Not F.normalize: features of length zero must end as NaN, not as a tie of all classes.
         return values.div(values.norm(dim=1, keepdim=True)) @ self._text
 
-    def _checked(self, outputs: object, n_images: int) -> torch.Tensor:
-        if not isinstance(outputs, torch.Tensor):
-            found = f"a {type(outputs).__name__}"
-        elif outputs.ndim != 2 or len(outputs) != n_images or not self._fits(outputs.shape[1]):
-            found = f"shape {tuple(outputs.shape)}"
-        else:
-            return outputs
-        raise EffrobError(
+    def _misshapen(self, found: str, n_images: int) -> EffrobError:
+        return EffrobError(
             f"For {n_images} images the model returned {found}, where a tensor of shape "
             f"({n_images}, {self._width or self._n_outputs}) is needed. "
             "Check that it has its head, and that `classes` lists one class for each output."

@@ -15,8 +15,8 @@ from effrob.data.feed import Rows, build_caches
 from effrob.data.images import read_labels
 from effrob.inference.borrowed import borrowing
 from effrob.inference.classifier import Head
-from effrob.inference.evaluate import Outputs, Scoring, score_set
-from effrob.inference.forward import Forward
+from effrob.inference.evaluate import Scoring, score_set
+from effrob.inference.forward import Forward, Outputs
 from effrob.inference.scorer import Scorer
 from effrob.jobs.scores import View, hits_under
 from effrob.models.cards import Card, preprocessing

@@ -1,5 +1,6 @@
 """From planned pairs to their shards. Importing this imports torch."""
 
+import operator
 import sys
 import time
 from collections import defaultdict
@@ -8,22 +9,20 @@ from contextlib import contextmanager
 from functools import cache, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
 from effrob.data.feed import Rows
 from effrob.data.images import read_labels
 from effrob.inference.classifier import Classifier
-from effrob.inference.device import choose_device, describe
-from effrob.inference.evaluate import Outputs, Scoring, forward_of, score_set
-from effrob.inference.forward import Forward
+from effrob.inference.device import choose_device, configure, describe
+from effrob.inference.evaluate import Scoring, forward_of, score_set
+from effrob.inference.forward import Forward, Outputs
 from effrob.inference.load import load_classifier
-from effrob.inference.memory import needing_memory, release, room_for_weights, weight_bytes
+from effrob.inference.memory import has_room, needing_memory, release
 from effrob.inference.scorer import Scorer
-from effrob.models.downloads import is_fetched
 from effrob.models.library import library_of
 from effrob.planning import steps
 from effrob.spec import paths
-from effrob.spec.errors import EffrobError, some
+from effrob.spec.errors import some
 from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan, precision_of
 from effrob.spec.pool import in_threads
@@ -32,149 +31,128 @@ from effrob.spec.provenance import PairProvenance, Weights
 from effrob.store.rankings import Rankings
 from effrob.store.shards import write_shard
 from effrob.store.task_status import Tracker, reason_of
-from effrob.training.backbones import FeatureSource
+from effrob.training.backbones import FeatureSource, download_of
 from effrob.training.reloading import Probe, load_trained
 
 LIBRARIES = ("effrob", "torch", "torchvision", "timm", "open_clip_torch", "pillow")
 
-
-class _Ranked(NamedTuple):
-    pair: Pair
-    rankings: Rankings
-    weights: Weights
-    preprocessing: Preprocessing
-    prompts: tuple[str, ...] = ()
+Prompts = tuple[str, ...]
+_Write = Callable[[], None]
+"""Writes one pair's shard."""
 
 
 class Worker:
     """Keeps the last models loaded, for their next test sets."""
 
     def __init__(self, plan: Plan, threads: int, gpu: bool) -> None:
-        self._plan = plan
-        self._threads = threads
+        self._plan, self._threads = plan, threads
         self._device = choose_device(gpu, plan.inference.allow_cpu)
+        configure(self._device, threads)
         self._loaded: dict[str, tuple[Classifier, Forward]] = {}
         self._features = FeatureSource(plan.inference, self._device, threads)
-        self._failed: set[Pair] = set()
-        self._is_alone = True
 
     def evaluate(self, trackers: Mapping[Pair, Tracker]) -> set[Pair]:
         """Write these pairs' shards. Returns those that failed; a lone pair's error is raised."""
-        self._failed, self._is_alone = set(), len(trackers) == 1
+        self._trackers, self._failed = trackers, set[Pair]()
         for tracker in trackers.values():
             tracker.advance(0, describe(self._device))
-
-        def write(ranked: _Ranked) -> None:
-            with self._failing([ranked.pair]), ranked.rankings:
-                if ranked.pair not in self._failed:
-                    self._write(ranked)
-                    trackers[ranked.pair].finish()
-
+        models = [self._plan.models[name] for name in dict.fromkeys(p.model for p in trackers)]
+        rank = self._by_probes if steps.is_probe(models[0]) else self._by_networks
         # One pass's shards are written while the next pass runs.
-        n_models = len({pair.model for pair in trackers})
-        list(in_threads(write, self._ranked(trackers), 1, ahead=n_models))
+        list(in_threads(operator.call, rank(models), 1, ahead=len(models)))
         return self._failed
 
-    def _ranked(self, trackers: Mapping[Pair, Tracker]) -> Iterator[_Ranked]:
-        probes = [pair for pair in trackers if steps.is_probe(self._plan.models[pair.model])]
-        for pair in probes:
-            with self._failing([pair]):
-                yield self._by_probe(pair, trackers[pair].advance)
-        for pairs in self._passes([pair for pair in trackers if pair not in probes]):
-            with self._failing(pairs):
-                yield from self._by_pass({pair: trackers[pair] for pair in pairs})
-
-    def _passes(self, pairs: Sequence[Pair]) -> Iterator[list[Pair]]:
-        """Each pass's pairs, with their models loaded: as many at a time as memory holds."""
+    def _by_networks(self, models: Sequence[Model]) -> Iterator[_Write]:
+        """As many models at a time as memory holds."""
         passes: dict[object, list[Pair]] = defaultdict(list)
-        for name in dict.fromkeys(pair.model for pair in pairs):
-            model, own = self._plan.models[name], [pair for pair in pairs if pair.model == name]
-            if self._loaded and name not in self._loaded and not (passes and self._has_room(model)):
-                yield from passes.values()
-                passes.clear()
+        for model in models:
+            own = [pair for pair in self._trackers if pair.model == model.name]
+            if self._loaded and not passes and model.name not in self._loaded:
                 self._loaded.clear()
                 release(self._device)
             with self._failing(own):
-                self._loaded[name] = self._loaded.get(name) or self._load(model)
+                self._loaded[model.name] = self._loaded.get(model.name) or self._load(model)
                 for pair in own:
-                    passes[pair.testset, self._loaded[name][1].geometry].append(pair)
-        yield from passes.values()
+                    passes[pair.testset, self._loaded[model.name][1].geometry].append(pair)
+            mem_mb = self._plan.resources.for_inference(model.spec.resources, 1).mem_mb or 0
+            loaded = (classifier for classifier, _ in self._loaded.values())
+            if model is models[-1] or not has_room(loaded, self._device, mem_mb, self._threads):
+                for pairs in passes.values():
+                    with self._failing(pairs):
+                        yield from self._one_pass(pairs)
+                passes.clear()
 
-    def _has_room(self, model: Model) -> bool:
-        mem_mb = self._plan.resources.for_inference(model.spec.resources, 1).mem_mb or 0
-        taken = sum(weight_bytes(classifier) for classifier, _ in self._loaded.values())
-        return taken < room_for_weights(self._device, mem_mb, self._threads)
-
-    def _by_pass(self, trackers: Mapping[Pair, Tracker]) -> list[_Ranked]:
-        testset = self._plan.testsets[next(iter(trackers)).testset]
+    def _one_pass(self, pairs: Sequence[Pair]) -> list[_Write]:
+        testset = self._plan.testsets[pairs[0].testset]
         ids, labels = read_labels(testset)
-        ranked, scorings = [], []
+        scorings, writes = [], list[_Write]()
 
-        def collect(rankings: Rankings, tracker: Tracker, rows: Rows, outputs: Outputs) -> None:
+        def collect(pair: Pair, rankings: Rankings, rows: Rows, outputs: Outputs) -> None:
             rankings.add(rows, outputs)
-            tracker.advance(len(rows))
+            self._trackers[pair].advance(len(rows))
 
-        for pair, tracker in trackers.items():
+        for pair in pairs:
             classifier, forward = self._loaded[pair.model]
             with self._failing([pair]), needing_memory("for the model's head"):
                 head = classifier.head(testset, self._device)
-                scorer = Scorer(head, self._device)
                 rankings = Rankings(ids, labels, Path(pair.shard).parent, head.outputs_of_class)
+                callbacks = partial(collect, pair, rankings), partial(self._fail, [pair])
+                scorings.append(Scoring(forward, Scorer(head, self._device), *callbacks))
                 made_from = classifier.weights, classifier.preprocessing, head.prompts
-                ranked.append(_Ranked(pair, rankings, *made_from))
-                fail = partial(self._fail, [pair])
-                scorings.append(Scoring(forward, scorer, partial(collect, rankings, tracker), fail))
+                writes.append(partial(self._write, pair, rankings, *made_from))
         if scorings:
             start = time.perf_counter()
             score_set(testset, scorings, paths.PIXELS, self._threads)
             rate = len(ids) / (time.perf_counter() - start)
-            for each in ranked:
-                _log(each.pair, f"{rate:.1f} images/s. Models in this pass: {len(ranked)}.")
-        return ranked
+            for pair in pairs:
+                _log(pair, f"{rate:.1f} images/s. Models in this pass: {len(scorings)}.")
+        return writes
 
-    def _by_probe(self, pair: Pair, on_images: Callable[[int], None]) -> _Ranked:
-        model, testset = self._plan.models[pair.model], self._plan.testsets[pair.testset]
-        probe = Probe.of(model)
-        features = self._features.features(model, pair.testset, testset, on_images)
-        rankings = probe.rank(features, testset, Path(pair.shard).parent)
-        return _Ranked(pair, rankings, probe.weights, features.extractor.preprocessing)
+    def _by_probes(self, _: Sequence[Model]) -> Iterator[_Write]:
+        for pair, tracker in self._trackers.items():
+            model, testset = self._plan.models[pair.model], self._plan.testsets[pair.testset]
+            probe, features = (
+                Probe.of(model),
+                self._features.features(model, testset, tracker.advance),
+            )
+            rankings = probe.rank(features, testset, Path(pair.shard).parent)
+            inputs = features.extractor.preprocessing
+            yield partial(self._write, pair, rankings, probe.weights, inputs, ())
 
     def _load(self, model: Model) -> tuple[Classifier, Forward]:
-        record = paths.download_record(model.download) if model.download else None
-        if record and not is_fetched(record):
-            raise EffrobError(
-                f"the weights of {model.name} are not in the hub cache. Read "
-                f"{steps.log('fetch', record.stem)}, and keep HF_HOME on a disk that jobs can see."
-            )
         if model.training:
             classifier = load_trained(model)
         else:
-            classifier = load_classifier(model, record, paths.TEXT_FEATURES)
-        inference = self._plan.inference
-        return classifier, forward_of(classifier, model, inference, self._device, self._threads)
+            classifier = load_classifier(model, download_of(model), paths.TEXT_FEATURES)
+        return classifier, forward_of(classifier, model, self._plan.inference, self._device)
 
-    def _write(self, ranked: _Ranked) -> None:
-        plan, pair = self._plan, ranked.pair
-        model, testset = plan.models[pair.model], plan.testsets[pair.testset]
-        info = write_shard(
-            Path(pair.shard),
-            ranked.rankings,
-            model=pair.model,
-            testset=pair.testset,
-            classes=tuple(image_class.name for image_class in testset.classes),
-            provenance=PairProvenance(
-                weights=ranked.weights,
-                preprocessing=ranked.preprocessing,
-                prompts=ranked.prompts,
-                wording_checked=bool(ranked.prompts) and model.wording is None,
-                precision=precision_of(model, plan.inference),
-                device=describe(self._device),
-                data_digest=testset.digest,
-                libraries=_library_versions(library_of(model.spec).distribution),
-                missing_classes=ranked.rankings.missing_classes,
-            ),
-        )
-        _log(pair, f"{info.correct:,} of {info.n:,} correct. Wrote {pair.shard}")
+    def _write(
+        self, pair: Pair, ranks: Rankings, weights: Weights, inputs: Preprocessing, prompts: Prompts
+    ) -> None:
+        model, testset = self._plan.models[pair.model], self._plan.testsets[pair.testset]
+        with self._failing([pair]), ranks:
+            if pair in self._failed:
+                return
+            info = write_shard(
+                Path(pair.shard),
+                ranks,
+                model=pair.model,
+                testset=pair.testset,
+                classes=tuple(image_class.name for image_class in testset.classes),
+                provenance=PairProvenance(
+                    weights=weights,
+                    preprocessing=inputs,
+                    prompts=prompts,
+                    wording_checked=bool(prompts) and model.wording is None,
+                    precision=precision_of(model, self._plan.inference),
+                    device=describe(self._device),
+                    data_digest=testset.digest,
+                    libraries=_library_versions(library_of(model.spec).distribution),
+                    missing_classes=ranks.missing_classes,
+                ),
+            )
+            _log(pair, f"{info.correct:,} of {info.n:,} correct. Wrote {pair.shard}")
+            self._trackers[pair].finish()
 
     @contextmanager
     def _failing(self, pairs: Sequence[Pair]) -> Iterator[None]:
@@ -185,11 +163,10 @@ class Worker:
             self._fail(pairs, error)
 
     def _fail(self, pairs: Sequence[Pair], error: Exception) -> None:
-        if self._is_alone:
+        if len(self._trackers) == 1:
             raise error
         self._failed.update(pairs)
-        names = some(f"{pair.model} on {pair.testset}" for pair in pairs)
-        print(f"{names}: {reason_of(error)}", file=sys.stderr)
+        print(f"{some(pair.shard for pair in pairs)}: {reason_of(error)}", file=sys.stderr)
 
 
 def _log(pair: Pair, line: str) -> None:

@@ -3,7 +3,7 @@
 import math
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ from effrob.spec.models import Model
 from effrob.spec.plan import Pair
 from effrob.spec.preprocessing import Geometry
 from effrob.spec.testsets import TestSet
+
+Models = Mapping[str, Model]
+TestSets = Mapping[str, TestSet]
 
 MOST_OF_FREE_DISK = 0.5
 _USUAL_DECODE_MS = 4.7
@@ -35,17 +38,13 @@ class _Wanted(NamedTuple):
 
 
 def plan_pixel_caches(
-    pending: Sequence[Pair],
-    models: Mapping[str, Model],
-    testsets: Mapping[str, TestSet],
-    config: Config,
+    pending: Sequence[Pair], models: Models, testsets: TestSets, config: Config
 ) -> tuple[dict[str, tuple[Geometry, ...]], tuple[Path, ...]]:
     """The caches to build for each test set, and the files that must go to make room."""
     if not any(models[pair.model].geometry for pair in pending):
         return {}, ()
+    kept, _, room = _choose([pair[:2] for pair in pending], models, testsets, config)
     sizes = _sizes_on_disk()
-    names = ((pair.model, pair.testset) for pair in pending)
-    kept, _, room = _choose(_wanted(names, models, testsets, config, sizes), _room(config, sizes))
     to_build: dict[str, tuple[Geometry, ...]] = {}
     for cache in kept:
         if sizes.pop(cache.file, None) != cache.size:
@@ -60,16 +59,12 @@ def plan_pixel_caches(
 
 
 def uncached_warning(
-    pairs: Sequence[tuple[str, str]],
-    models: Mapping[str, Model],
-    testsets: Mapping[str, TestSet],
-    config: Config,
+    pairs: Sequence[tuple[str, str]], models: Models, testsets: TestSets, config: Config
 ) -> str | None:
     """What a run of these pairs loses to the cache's limits, and what would mend it."""
     budget, sizes = config.inference.cache_gb, _sizes_on_disk()
     known = [(model, name) for model, name in pairs if model in models and name in testsets]
-    room = _room(config, sizes)
-    kept, left, _ = _choose(_wanted(known, models, testsets, config, sizes), room)
+    kept, left, _ = _choose(known, models, testsets, config)
     if not left or not budget:
         return None
     needed = math.ceil(sum(cache.size for cache in (*kept, *left)) / 1e9)
@@ -82,7 +77,7 @@ def uncached_warning(
     if (short := (needed * 1e9 - _disk_room(sizes)) / MOST_OF_FREE_DISK) > 0:
         remedies.append(f"free {math.ceil(short / 1e9):,} GB on the disk of {paths.RESULTS}/")
     return (
-        f"The pixel cache needs {needed:,} GB and has {room / 1e9:,.3g}, so "
+        f"The pixel cache needs {needed:,} GB and has {_room(config, sizes) / 1e9:,.3g}, so "
         f"{by_testset.total():,} of {len(pairs):,} pairs have no cached images "
         f"({', '.join(f'{n:,} on {name}' for name, n in by_testset.most_common())}). "
         f"Decoding them takes up to {cost} of one core, for which a GPU may wait. "
@@ -97,13 +92,11 @@ def can_add(testset: TestSet, geometry: Geometry, config: Config) -> bool:
     return fits and cache_path(paths.PIXELS, testset, geometry) not in sizes
 
 
-def _wanted(
-    pairs: Iterable[tuple[str, str]],
-    models: Mapping[str, Model],
-    testsets: Mapping[str, TestSet],
-    config: Config,
-    sizes: Mapping[Path, int],
-) -> list[_Wanted]:
+def _choose(
+    pairs: Sequence[tuple[str, str]], models: Models, testsets: TestSets, config: Config
+) -> tuple[list[_Wanted], list[_Wanted], float]:
+    """The files that fit, by time saved for each byte; the others; and the room that is left."""
+    sizes = _sizes_on_disk()
     readers: dict[tuple[str, Geometry], list[tuple[str, str]]] = defaultdict(list)
     first_name: dict[str, str] = {}  # sets with the same images share their files
     for model, asked in pairs:
@@ -123,12 +116,7 @@ def _wanted(
         seconds = passes * images[name] * (testsets[name].decode_ms or _USUAL_DECODE_MS) / 1000
         if seconds:
             wanted.append(_Wanted(*key, files[key], needs[key], len(users), seconds))
-    return wanted
-
-
-def _choose(wanted: list[_Wanted], room: float) -> tuple[list[_Wanted], list[_Wanted], float]:
-    """Those that fit, by time saved for each byte; the others; and the room that is left."""
-    kept, left = [], []
+    kept, left, room = [], [], _room(config, sizes)
     for cache in sorted(wanted, key=lambda cache: -cache.seconds / cache.size):
         if cache.size <= room:
             room -= cache.size

@@ -59,7 +59,7 @@ def features_path(backbone: str, precision: str, images: Images) -> Path:
 
 
 @contextmanager
-def writing_features(
+def feature_writer(
     path: Path, extractor: Extractor
 ) -> Iterator[Callable[[NDArray[np.int64], NDArray[np.float32]], None]]:
     """Yields a function of record numbers and their values. Give it each once, in any order."""

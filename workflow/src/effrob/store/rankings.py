@@ -69,14 +69,11 @@ class Rankings:
             content += self._file.read(size)
         return np.frombuffer(content, np.int32)
 
-    def close(self) -> None:
-        self._file.close()
-
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        self._file.close()
 
 
 def rank(scores: Reals, labels: Integers) -> tuple[Integers, Integers]:

@@ -76,7 +76,7 @@ class Trainer:
     def _probe(
         self, model: Model, training: Training, draws: Sequence[Drawn]
     ) -> tuple[State, Trained]:
-        sets = [self._source.features(model, drawn.name, drawn.trainset) for drawn in draws]
+        sets = [self._source.features(model, drawn.trainset, lambda _: None) for drawn in draws]
         extractor = sets[0].extractor
         targets = torch.from_numpy(np.concatenate([drawn.targets for drawn in draws]))
         inputs = torch.empty(len(targets), sets[0].records.shape[1], device=self._device)
