@@ -8,11 +8,12 @@ import pytest
 from PIL import Image
 
 from effrob.data import images
+from effrob.jobs.prepare import cache_pixels
 from effrob.spec import paths
 from effrob.store.shards import read_shard
 from support.models import seed_catalogues, timm_checkpoint
 from support.project import CLASSES
-from support.training import run_jobs
+from support.training import planned, run_jobs
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("torch_loaded")]
 
@@ -49,3 +50,22 @@ def test_probes_need_no_image_again_and_score_as_with_new_features(zoo, monkeypa
     for folder in (paths.CACHE, paths.TRAINED, paths.SHARDS):
         shutil.rmtree(folder)
     assert corrected == scores() != before
+
+
+def test_networks_are_scored_again_from_the_pixel_cache(zoo, monkeypatch):
+    zoo.config = {"testsets": zoo.config["testsets"]}
+    for seed in range(2):
+        zoo.add_model(f"m{seed}", seed)
+    with np.load("shifted.npz") as arrays:
+        labels = np.where(arrays["labels"] == 0, 3, arrays["labels"])
+        np.savez("corrected.npz", images=arrays["images"], labels=labels)
+    as_class_folders(zoo, "testsets", "shifted")
+    cache_pixels(planned(zoo), "shifted", 1)
+    for file in list(Path("shifted/ant").iterdir()):
+        file.rename(Path("shifted/dog", file.name))
+    monkeypatch.setattr(images, "decode", None)
+    plan, errors = run_jobs(zoo)
+    assert (plan.to_cache, errors) == ({}, [])
+    zoo.config["testsets"]["shifted"]["path"] = "corrected.npz"
+    for pair in plan.pairs:
+        assert read_shard(Path(pair.shard)).info.correct == zoo.expected_correct(*pair[:2])

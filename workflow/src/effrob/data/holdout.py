@@ -45,7 +45,7 @@ def side(
     def build(index: "Index") -> Built:
         recorded = _recorded(file, index, names)
         before = recorded
-        if whole.older_index and not recorded:
+        if whole.older_index and whole.older_index.exists() and not recorded:
             before = split(load_index(whole.older_index), share, seed, {})
         anew = split(index, share, seed, {})
         sides = split(index, share, seed, before) if before else anew

@@ -21,17 +21,8 @@ from effrob.spec.trainsets import TrainSetSpec
 
 READERS_VERSION = 3
 """Raise it when a reader would list the same files differently, to index every set again."""
-_ALWAYS_IN_KEY = {
-    "path",
-    "images",
-    "preset",
-    "classes",
-    "relabel",
-    "labels",
-    "label_column",
-    "split",
-}
-_ALWAYS_IN_KEY |= {"exclude", "mappings", "border", "subset", "limit", "seed", "captions"}
+_ALWAYS_IN_KEY = {"path", "images", "preset", "classes", "relabel", "labels", "split", "exclude"}
+_ALWAYS_IN_KEY |= {"label_column", "mappings", "border", "subset", "limit", "seed", "captions"}
 """The settings of release 0.2.0. Newer ones count only when set, so its indexes are still found."""
 
 
@@ -70,9 +61,9 @@ def ensure_index(
         listing = (reader.list_images if reader else list_images)(source)
         return build_index(source, listing)
 
-    later = {"prompts", "class_names", "holdout", "without"}
-    settings = spec.model_dump(include=_ALWAYS_IN_KEY)
-    settings |= spec.model_dump(exclude=later | _ALWAYS_IN_KEY, exclude_defaults=True)
+    applied_later = {"prompts", "class_names", "holdout", "without"}
+    settings = spec.model_dump(exclude=applied_later, exclude_defaults=True)
+    settings |= spec.model_dump(include=_ALWAYS_IN_KEY)
     spaces = [[(c.name, c.members) for c in space] for space in (labels.stored, labels.classes)]
     key = [
         2,  # fixed, so that an earlier release's index is found and its holdout kept

@@ -11,7 +11,6 @@ from pydantic import Field
 
 from effrob.spec.base import Frozen
 from effrob.spec.classes import ClassSpace
-from effrob.spec.errors import EffrobError
 from effrob.spec.files import digest, file_digest, read_record, signature, write_record
 from effrob.spec.images import Images
 from effrob.spec.testsets import TestSet
@@ -51,13 +50,9 @@ def remembered(
     folder: Path, key: object, state: object, classes: ClassSpace, build: Callable[[], Built]
 ) -> Indexed:
     """What `build` gave for `key`, unless `state` or a watched file changed, or it is damaged."""
-    path, current, older_index = folder / f"{digest(key)[:24]}.json", digest(state), None
-    with suppress(OSError, ValueError, EffrobError):
-        stored = read_record(path)
-        if stored and "images" not in stored:  # an earlier release wrote it
-            stored["images"] = load_index(folder / stored["index"]).images
-            older_index = folder / stored["index"]
-            write_record(path, stored)
+    path, current = folder / f"{digest(key)[:24]}.json", digest(state)
+    stored = read_record(path)
+    with suppress(OSError, ValueError):
         found = Indexed.model_validate(stored)
         if (
             found.state == current
@@ -80,7 +75,7 @@ def remembered(
         counts=tuple(counts[label] for label in range(len(classes))),
         notes=tuple(notes),
         decode_ms=decode_ms,
-        older_index=older_index,
+        older_index=folder / stored["index"] if stored and "images" not in stored else None,
     )
     write_record(path, found)
     return found

@@ -105,9 +105,6 @@ class TestSet(Frozen):
 
     def transformed(self, transform: Transform) -> Self:
         """The same truth about changed images, which have caches and shards of their own."""
-        images = Images(
-            content=self.images.content, transforms=(*self.images.transforms, transform)
-        )
-        return self.model_copy(
-            update={"images": images, "digest": digest([self.digest, transform])}
-        )
+        images = self.images.model_copy(update={"transforms": (*self.images.transforms, transform)})
+        changed = {"images": images, "digest": digest([self.digest, transform])}
+        return self.model_copy(update=changed)
