@@ -1,13 +1,16 @@
 """Which edits train or evaluate a model again. Only planning runs here."""
 
+import os
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 
 from effrob.planning.tracked_files import describe_tracked_files
 from effrob.spec.errors import EffrobError
-from support.project import CLASSES
+from effrob.store.trained import read_list, read_trained
+from support.project import CLASSES, Project
 from support.training import LINEAR, QUICK, planned
 
 HANDED = ["{list}", "{output}"]
@@ -150,3 +153,52 @@ def test_alone_false_trains_only_the_mixtures_and_the_same_ones(zoo):
     del train["mixtures"]
     with pytest.raises(EffrobError, match="nothing to train"):
         planned(zoo)
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """What release 0.2.0 trained and evaluated, with files that it did not track."""
+    with tarfile.open(Path(__file__).with_name("project-0.2.0.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
+
+
+def work_in(project):
+    """The entries to train, and those to evaluate."""
+    plan = planned(project)
+    pending = [pair.model for pair in plan.pairs if not pair.done]
+    return tuple({name.split(":")[0] for name in names} for names in (plan.to_train, pending))
+
+
+def test_released_results_are_kept_until_an_overlooked_file_changes(released):
+    assert work_in(released) == (set(), set())
+    assert not planned(released).train_packs
+    Path("vendor/layers.py").touch()
+    edit("train.log")
+    assert work_in(released) == (set(), set())
+
+    original = Path("vendor/layers.py").read_text()
+    edit("vendor/layers.py")
+    os.utime("vendor/layers.py", (0, 0))
+    assert work_in(released) == ({"scratch"}, {"scratch", "module", "plain"})
+    write({"vendor/layers.py": original})
+    assert work_in(released) == (set(), set())
+
+    folder = planned(released).models["module:tr:frac=1:seed=0"].training.folder
+    assert read_trained(folder).format == 1
+    assert "'-1" in (folder / "train.csv").read_text()
+    assert {row["label"] for row in read_list(folder)} == {"-1", "0", "+1"}
+
+
+@pytest.mark.parametrize(
+    ("file", "entries"), [("mine.py", {"module"}), ("body.safetensors", {"scratch"})]
+)
+def test_released_results_that_were_stale_are_made_again(released, file, entries):
+    Path(file).touch()
+    assert work_in(released) == (entries, entries)
+
+
+def test_a_released_training_with_other_captions_is_made_again(released):
+    released.config["trainsets"]["tr"]["class_names"]["0"] = "nought"
+    assert work_in(released)[0] == {"module"}
