@@ -23,6 +23,11 @@ def read_labels(testset: TestSet) -> tuple[list[str], NDArray[np.int32]]:
     return list(index.ids), np.array(index.labels, dtype=np.int32)
 
 
+def photo_ids(testset: TestSet) -> list[str]:
+    """For each image, its photo's id in the set `photos_of`. Without one, the image's own id."""
+    return list(read_index(testset.photos or testset.index).ids)
+
+
 def image_order(testset: TestSet) -> NDArray[np.int64]:
     """The index row of each record in a cache. Content decides it, so no name or label moves it."""
     return np.argsort(np.array(read_index(testset.index).digests, "S16"), kind="stable")

@@ -98,6 +98,10 @@ class TestSet(Frozen):
     """What a reader of the results must know: a sample, a subset, automatic labels."""
     holdout: str = ""
     """In words, how it was divided from a training set. Unlike `notes`, it is no caution."""
+    photos_of: str | None = None
+    """The set whose photos these are, at the root of any chain of `from`."""
+    photos: Path | None = None
+    """That set's index, with a row for each of this set's rows. See `data.images.photo_ids`."""
     decode_ms: float = 0
     """About what one core takes to decode and resize one image. 0 where that is unknown."""
     older_index: Path | None = Field(None, exclude=True)
