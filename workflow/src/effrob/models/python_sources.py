@@ -112,6 +112,8 @@ def _roots_on_path(name: str) -> list[Path]:
 
 def _modules(root: Path, name: str) -> Iterator[Path]:
     for part in filter(None, name.split(".")):
+        if "/" in part:
+            return
         root /= part
         yield from filter(os.path.isfile, (root.with_suffix(".py"), root / "__init__.py"))
         if not os.path.isdir(root):  # noqa: PTH112 (any text may come)

@@ -19,7 +19,7 @@ from effrob.spec.plan import precision_of
 from effrob.spec.testsets import TestSet
 from effrob.spec.training import Training, caption_words
 from effrob.store.trained import folders_on_disk, new_folder
-from effrob.training.command_files import command_files, command_of
+from effrob.training.command_files import CommandFiles, command_files, command_of
 
 TRAINING_VERSION = 1
 """Raise this when a change to the code can change the weights. Every model is then retrained."""
@@ -65,37 +65,12 @@ class _Binder:
         self.former_results = FormerResults()
 
     def bind(self, model: Model, training: Training) -> Model:
-        recipe, sets = training.recipe, [self._trainsets[name] for name in training.portions]
-        classes = sets[0].classes
+        recipe = training.recipe
         files = self._files_of(
             command_of(training), tuple(recipe.command or ()), tuple(recipe.inputs)
         )
         network = model.former or Former(digest=training.backbone)
-        made_from = [
-            TRAINING_VERSION,
-            [(self._trainsets[name].digest, part) for name, part in training.portions.items()],
-            training.seed,
-            recipe.settings(),
-            # A command is told nothing of the entry, whose settings only say how to load its work.
-            network.digest if recipe.method else list(map(self._memo.file_digest, files.plain)),
-            precision_of(model, self._inference) if recipe.method == "probe" else None,
-            *self._contents(files.listed),
-        ]
-        fingerprint = random_key = digest(made_from)[:20]
-        if recipe.command or model.former:
-            # What release 0.2.0 overlooked is added apart, so that its results can be taken over.
-            overlooked: list[object] = [*self._contents(files.further)]
-            if recipe.method and network.overlooked:
-                overlooked.append(training.backbone)
-            if recipe.uses("list"):
-                overlooked += self._reworded(sets)
-            inputs = [*map(str, files.further), *(network.overlooked if recipe.method else ())]
-            earlier = self._folders.get(random_key)
-            fingerprint = self.former_results.choose(
-                random_key,
-                digest([random_key, overlooked])[:20] if overlooked else random_key,
-                partial(training_is_up_to_date, model, earlier, inputs, self._trainsets),
-            )
+        random_key, fingerprint = self._fingerprints(model, training, network, files)
         tracked = (*files.plain, *files.listed, *files.further)
         found = {
             "fingerprint": fingerprint,
@@ -109,13 +84,45 @@ class _Binder:
                 "training": training.model_copy(update=found),
                 "digest": digest([fingerprint, training.backbone, recipe.checkpoint]),
                 "former": model.former and model.former.model_copy(update=former),
-                "classes": classes,
+                "classes": self._trainsets[next(iter(training.portions))].classes,
                 "label_space": None,
             }
         )
         given = model.spec.family
         family = given.replace(OWN_NAME, model.name) if given else self._family(model)
         return model.model_copy(update={"family": family, "order": None})
+
+    def _fingerprints(
+        self, model: Model, training: Training, network: Former, files: CommandFiles
+    ) -> tuple[str, str]:
+        """The one that release 0.2.0 gave this training, and the one to use."""
+        recipe, sets = training.recipe, [self._trainsets[name] for name in training.portions]
+        made_from = [
+            TRAINING_VERSION,
+            [(self._trainsets[name].digest, part) for name, part in training.portions.items()],
+            training.seed,
+            recipe.settings(),
+            # A command is told nothing of the entry, whose settings only say how to load its work.
+            network.digest if recipe.method else list(map(self._memo.file_digest, files.plain)),
+            precision_of(model, self._inference) if recipe.method == "probe" else None,
+            *self._contents(files.listed),
+        ]
+        fingerprint = former = digest(made_from)[:20]
+        if recipe.command or model.former:
+            # What release 0.2.0 overlooked is added apart, so that its results can be taken over.
+            overlooked: list[object] = [*self._contents(files.further)]
+            if recipe.method and network.overlooked:
+                overlooked.append(training.backbone)
+            if recipe.uses("list"):
+                overlooked += self._reworded(sets)
+            inputs = [*map(str, files.further), *(network.overlooked if recipe.method else ())]
+            earlier = self._folders.get(former)
+            fingerprint = self.former_results.choose(
+                former,
+                digest([former, overlooked])[:20] if overlooked else former,
+                partial(training_is_up_to_date, model, earlier, inputs, self._trainsets),
+            )
+        return former, fingerprint
 
     def _contents(self, files: list[Path]) -> list[tuple[str, str]]:
         return [(file.name, self._memo.file_digest(file)) for file in files]

@@ -18,7 +18,7 @@ from effrob.store.trained import Condition, condition_of, has_list
 @dataclass
 class Untrained:
     to_train: set[str] = field(default_factory=set)
-    """Models that get new weights, which their earlier shards would not be from."""
+    """Models that get new weights. Any shards that they have are from other weights."""
     to_list: list[str] = field(default_factory=list)
     """Models that lack only their train.csv."""
 
@@ -50,7 +50,7 @@ def find_untrained(
 def without_shards(
     pairs: Sequence[Pair], retrained: Container[str]
 ) -> tuple[list[Pair], tuple[Path, ...]]:
-    """The pairs with those models' pending again, and the shards that must then make way."""
+    """Mark the pairs of retrained models as not done. Also returns their shards, to set aside."""
     stale = {pair.fingerprint for pair in pairs if pair.done and pair.model in retrained}
     on_disk = shards_on_disk() if stale else {}
     renewed = [
@@ -63,7 +63,7 @@ def without_shards(
 
 
 def retraining_warning(models: Mapping[str, Model], memo: FileMemo) -> str | None:
-    """On the damaged weights, which the next run replaces."""
+    """Names the models whose weights are damaged."""
     if names := sorted(find_untrained(models, (), memo).to_train):
         return f"The trained weights of {some(names)} are damaged. A run trains them again."
     return None

@@ -121,7 +121,7 @@ def read_list(folder: Path) -> list[dict[str, str]]:
 
 
 def condition_of(training: Training, digest_of: Digester = file_digest) -> Condition:
-    """Of the weights that the model is evaluated with."""
+    """Whether the weights that the model is evaluated with are there and undamaged."""
     if (trained := read_trained(training.folder)) is None:
         return Condition.DAMAGED if (training.folder / RECORD).exists() else Condition.ABSENT
     try:
@@ -139,7 +139,7 @@ def _listing(training: Training, digest_of: Digester) -> str | None:
 
 
 def has_list(training: Training, digest_of: Digester = file_digest) -> bool:
-    """Also true of a model that is known only by its shards, which has no folder to mend."""
+    """Whether train.csv is intact. Also true if the model's whole folder was deleted."""
     trained = read_trained(training.folder)
     return trained is None or trained.listing == _listing(training, digest_of)
 

@@ -93,7 +93,8 @@ def _run(arguments: list[str], lock: int, meanwhile: Callable[[], None]) -> int:
 
 def _require_success(status: int, folder: Path) -> None:
     """A trainer can exit with 0 though a full disk has cut its checkpoint."""
-    if shutil.disk_usage(folder).free < _BYTES_OF_A_FULL_DISK:
+    disk = shutil.disk_usage(folder)  # some network mounts report a size of 0
+    if disk.total and disk.free < _BYTES_OF_A_FULL_DISK:
         raise EffrobError(f"The disk that holds {folder} is full. Make room, and run again.")
     if status < 0:
         raise EffrobError(f"The command died of {signal.Signals(-status).name}.")
