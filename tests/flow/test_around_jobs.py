@@ -1,9 +1,14 @@
 import asyncio
-import inspect
 import multiprocessing
 import os
+import signal
+import threading
 import time
+from contextlib import nullcontext
 from itertools import combinations
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -78,21 +83,90 @@ def test_the_progress_line_has_pairs_rate_and_time_left():
     assert progress.devices == ["cpu"]
 
 
-def test_slurm_is_asked_again_before_it_forgets_a_finished_job(monkeypatch):
-    from snakemake_executor_plugin_slurm import Executor
-
+def poll(executor, monkeypatch, times):
+    """Run the plugin's own loop of status checks, and return how long it slept after each."""
     slept = []
 
     async def sleep(seconds):
         slept.append(seconds)
+        executor.wait = len(slept) <= times
 
     monkeypatch.setattr(asyncio, "sleep", sleep)
-    executor = Executor.__new__(Executor)
-    workarounds.cap_polling(executor)
-    for executor.next_seconds_between_status_checks in (40, 180):
-        asyncio.run(executor.sleep())
-    assert slept == [40, 60]
-    assert "await self.sleep()" in inspect.getsource(Executor._wait_for_jobs)
+    asyncio.run(executor._wait_for_jobs())
+    return slept[1:]
+
+
+@pytest.fixture
+def executor(tmp_path, monkeypatch):
+    """The SLURM plugin with one job, whose state is what the file `state` says."""
+    from snakemake_executor_plugin_slurm import Executor
+
+    squeue = tmp_path / "squeue"
+    squeue.write_text("""#!/bin/sh
+state=$(cat state) || exit 1
+case "$*" in *'%i|'*) separator='|';; *) separator='\t';; esac
+case "$SQUEUE_ALL $*" in 1*|*--all*) [ -z "$state" ] || echo "7$separator$state"
+esac""")
+    squeue.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("SQUEUE_ALL", "")
+    monkeypatch.setattr("snakemake_executor_plugin_slurm.get_min_job_age", lambda: 300)
+    made = Executor.__new__(Executor)
+    settings = SimpleNamespace(
+        init_seconds_before_status_checks=40, status_attempts=1, status_command="squeue"
+    )
+    made.workflow, made.logger = Mock(executor_settings=settings), Mock()
+    made.lock, made.wait, made.status_rate_limiter = threading.Lock(), True, nullcontext()
+    made.run_uuid, made.next_seconds_between_status_checks = "run", 40
+    made._status_query_calls = made._status_query_failures = made._status_query_total_seconds = 0
+    made._status_query_min_seconds = made._status_query_max_seconds = 0
+    made._status_query_cycle_rows = []
+    made.run_job, made.print_job_error = Mock(), Mock()
+    made.active_jobs = [SimpleNamespace(job="the job", external_jobid="7", aux={})]
+    workarounds.cap_polling(made)
+    workarounds.retry_lost_jobs(made)
+    return made
+
+
+def test_slurm_is_asked_again_before_it_forgets_a_finished_job(executor, monkeypatch):
+    Path("state").write_text("RUNNING")
+    assert poll(executor, monkeypatch, times=5) == [50, 60, 60, 60, 60]
+    assert len(executor.active_jobs) == 1
+
+
+@pytest.mark.parametrize(
+    ("state", "submitted", "failed"),
+    [("PREEMPTED", 1, 0), ("", 0, 1), ("TIMEOUT", 0, 1), ("PENDING", 0, 0), (None, 0, 0)],
+    ids=["preempted", "unlisted", "out of time", "queued", "squeue fails"],
+)
+def test_a_job_is_waited_for_only_while_it_can_still_run(
+    executor, monkeypatch, state, submitted, failed
+):
+    if state is not None:
+        Path("state").write_text(state)
+    poll(executor, monkeypatch, times=4)
+    assert executor.run_job.call_count == submitted
+    assert executor.workflow.scheduler.error_callback.call_count == failed
+    assert len(executor.active_jobs) == 1 - submitted - failed
+
+
+def test_sigterm_ends_a_run_even_while_the_scheduler_holds_its_lock():
+    from snakemake.scheduling.job_scheduler import JobScheduler
+
+    def run():
+        scheduler = JobScheduler.__new__(JobScheduler)
+        scheduler._lock, scheduler._open_jobs = threading.Lock(), threading.Semaphore(0)
+        workarounds.stop_on_sigterm(scheduler)
+        with scheduler._lock:
+            signal.raise_signal(signal.SIGTERM)
+        scheduler._open_jobs.acquire()
+        assert scheduler._user_kill == "graceful"
+
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    process.join(60)
+    process.kill()
+    assert process.exitcode == 0
 
 
 def test_snakemakes_config_wins_and_the_files_words_stay_as_typed(tmp_path):

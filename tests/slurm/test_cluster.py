@@ -3,10 +3,13 @@
 import os
 import signal
 import subprocess
+import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
-from support.cluster import running_cluster, wait_for, why_unavailable
+from support.cluster import NODES, running_cluster, wait_for, why_unavailable
 from support.project import tiny_study
 from support.training import LINEAR, QUICK
 
@@ -14,6 +17,27 @@ SUBMIT = (
     *("run", "--workflow-profile", "slurm", "--latency-wait", 5),
     *("--slurm-init-seconds-before-status-checks", 1, "--seconds-between-status-checks", 1),
 )
+long = pytest.mark.skipif(
+    not os.environ.get("EFFROB_SLOW_TESTS"), reason="EFFROB_SLOW_TESTS is unset"
+)
+PAUSING = """
+import glob, itertools, os, pathlib, time, torch
+
+def linear():
+    "Waits at step 15 of training, and before it scores a second test set."
+    def pause(network, _):
+        stage = "train" if network.training else "infer"
+        scored = glob.glob("results/shards/zoo*/*.parquet")
+        is_due = next(steps) == 15 if network.training else scored
+        while is_due and os.path.exists(f"hold-{stage}"):
+            pathlib.Path(f"{stage}-on-{os.environ['SLURMD_NODENAME']}").touch()
+            time.sleep(0.2)
+
+    steps = itertools.count()
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(48, 4, bias=False))
+    network.register_forward_pre_hook(pause)
+    return network
+"""
 
 
 def allow_ctrl_c():
@@ -21,11 +45,11 @@ def allow_ctrl_c():
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def cluster():
     if reason := why_unavailable():
         assert not os.environ.get("EFFROB_REQUIRE_SLURM"), reason
         pytest.skip(reason)
-    with running_cluster(tmp_path_factory.mktemp("slurm")) as running:
+    with running_cluster() as running:
         yield running
 
 
@@ -50,8 +74,10 @@ def project(cluster, local, tmp_path):
         "cpu": {"partition": "cpus", "threads": 1},
     }
     earlier = len(cluster.jobs())
-    project.submitted = lambda rule="": [
-        job for job in cluster.jobs()[earlier:] if job["comment"].startswith(f"rule_{rule}")
+    project.submitted = lambda rule="", state="": [
+        job
+        for job in cluster.jobs()[earlier:]
+        if job["comment"].startswith(f"rule_{rule}") and job["state"].startswith(state)
     ]
     yield project
     cluster.call("scancel", "--user=root")
@@ -107,6 +133,84 @@ def test_a_cancelled_job_is_retried_with_more_memory_and_time(cluster, local, pr
     assert first["gpus"] == second["gpus"] == "gres:gpu:a100:1"
     assert project.evaluated_since(before) == {("m1", "clean")}
     assert project.tables() == local.tables()
+
+
+@long
+def test_a_zoo_survives_a_lost_node_and_preemptions(cluster, project, tmp_path):
+    folder, (east, west) = project.folder, NODES
+    (folder / "pausing.py").write_text(PAUSING)
+    project.add_testset("source", seed=3, noise=2.5)
+    project.config["trainsets"] = {"source": project.config["testsets"].pop("source")}
+    train = QUICK | {"sets": ["source"], "seeds": 2, "save_every": 0, "pack": 1}
+    project.config["models"]["zoo"] = LINEAR | {"factory": "pausing:linear", "args": {}}
+    project.config["models"]["zoo"]["train"] = train
+    project.config["inference"]["pack"] = 2
+    project.config["resources"]["mem_mb"] = 40_000  # with which a retry fits on a node
+    project.config["resources"]["threads"] = 3  # and two jobs do not
+    project.save()
+    here = project.copy_to(tmp_path / "here")
+    here.run()
+
+    for stage in ("train", "infer"):
+        (folder / f"hold-{stage}").touch()
+    running = project.start(*SUBMIT)
+    wait_for(lambda: len(list(folder.glob("train-on-*"))) == 2, "training on both nodes", 600)
+    with cluster.without(east):
+        cluster.preempt(west)
+        wait_for(lambda: project.submitted("train", "PREEMPTED"), "the first preemption")
+        (folder / "hold-train").unlink()
+        wait_for((folder / f"infer-on-{west}").exists, "a pack's second test set", 900)
+        finished = project.shards()
+        cluster.preempt(west)
+        wait_for(lambda: project.submitted("infer", "PREEMPTED"), "the second preemption")
+        (folder / "hold-infer").unlink()
+        output = running.communicate()[0]
+    assert running.returncode == 0, output
+    assert project.tables() == here.tables()
+    assert any(name.startswith("zoo") for name in finished)
+    assert finished.items() < project.shards().items()
+    logs = folder.glob("results/logs/train/zoo*.log")
+    assert ["Resuming at step" in log.read_text() for log in logs] == [True, True]
+    assert all("mem=40000M" in job["request"] for job in project.submitted("infer"))
+    assert len(project.submitted("infer")) == 3
+    cluster.wait_until_idle()
+
+
+@long
+def test_a_job_that_vanishes_from_the_queue_is_retried(cluster, local, project):
+    project.forget("m1/clean.*")
+    (project.folder / "hold-m1").touch()
+    running = project.start(*SUBMIT, "results/accuracy.csv")
+    project.held_job("m1")
+    cluster.forget_jobs()
+    log = project.folder / "results/logs/run.log"
+    wait_for(lambda: "no longer lists" in log.read_text(), "the job to be given up")
+    (project.folder / "hold-m1").unlink()
+    output = running.communicate()[0]
+    assert running.returncode == 0, output
+    assert project.tables()["accuracy.csv"] == local.tables()["accuracy.csv"]
+
+
+@long
+def test_a_user_other_than_root_sees_the_jobs_of_a_hidden_partition(cluster, local, project):
+    nobody = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env"]
+    # The system's Python, since this one may lie in root's home.
+    python = "/usr/bin/python{}.{}".format(*sys.version_info)
+    packages = [path for path in sys.path if path.endswith(("site-packages", "src"))]
+    with tempfile.TemporaryDirectory() as home:
+        theirs = project.copy_to(Path(home) / "project")
+        theirs.config, theirs.prefix = project.config, [*cluster.prefix, *nobody]
+        theirs.env = cluster.env | {"PYTHONPATH": ":".join(packages), "HOME": home}
+        theirs.env |= {"USER": "nobody", "LOGNAME": "nobody"}
+        theirs.config["resources"] |= {"partition": "hidden", "cpu": {"threads": 1}}
+        before = theirs.forget("m1/clean.*")
+        subprocess.run(["chown", "-R", "nobody", home], check=True)
+        if theirs.start("-c", "import effrob, yaml", program=[python]).wait():
+            pytest.skip(f"the user nobody cannot run effrob with {python}")
+        theirs.effrob(*SUBMIT, "results/accuracy.csv", program=[python, "-m", "effrob"])
+        assert theirs.evaluated_since(before) == {("m1", "clean")}
+        assert theirs.tables()["accuracy.csv"] == local.tables()["accuracy.csv"]
+    assert [job["partition"] for job in project.submitted("infer")] == ["hidden"]
 
 
 def test_queued_jobs_outlive_a_killed_run_and_an_edit_and_are_waited_for(cluster, local, project):

@@ -1,14 +1,17 @@
-"""A one-node SLURM with pretend GPUs. It lives in its own network namespace, on loopback alone."""
+"""A two-node SLURM with pretend GPUs. It has its own network namespace, on loopback alone."""
 
 import os
 import shutil
 import socket
 import stat
 import subprocess
+import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 PROGRAMS = ("slurmctld", "slurmd", "sbatch", "srun", "munged", "mungekey", "ip", "nsenter")
+NODES = ("east", "west")
 GPU_TYPES = ("a100", "a100", "v100", "v100")
 
 
@@ -30,11 +33,55 @@ def wait_for(condition, what, seconds=240):
 
 class Cluster:
     def __init__(self, folder, namespace):
+        self.daemons = {}
+        self._log = folder / "daemons.log"
         self.prefix = ["nsenter", f"--net=/run/netns/{namespace}"]
         self.env = {
             "SLURM_CONF": str(folder / "slurm.conf"),
             "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
+            "TMPDIR": str(folder / "tmp"),
         }
+
+    def start(self, name, *command):
+        with self._log.open("a") as log:
+            self.daemons[name] = subprocess.Popen(
+                [*self.prefix, *command], env=os.environ | self.env, stderr=log, stdout=log
+            )
+
+    def kill(self, name):
+        self.daemons[name].kill()
+        self.daemons.pop(name).wait()
+
+    def boot(self, node):
+        """A node has its own processes, which all die with it, and its own empty TMPDIR."""
+        own = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
+        script = f'mount -t tmpfs tmpfs "$TMPDIR" || exit; slurmd -D -N {node} & wait'
+        self.start(node, *own, "sh", "-c", script)
+
+    def wait_until_idle(self):
+        states = ("sinfo", "-h", "-N", "-p", "cpus", "-o", "%T")
+        wait_for(lambda: self.call(*states).split() == ["idle"] * len(NODES), "idle nodes", 90)
+
+    @contextmanager
+    def without(self, node):
+        """As after a power cut, but with no wait for the controller to notice."""
+        self.kill(node)
+        self.call("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=lost")
+        try:
+            yield
+        finally:
+            self.boot(node)
+            self.call("scontrol", "update", f"NodeName={node}", "State=RESUME")
+
+    def preempt(self, node):
+        """Take a whole node for a moment, with a job of higher priority."""
+        request = ("-p", "owner", "-w", node, "-c", "4", "--mem=100", "-o", os.devnull)
+        self.call("sbatch", *request, "--wrap=true")
+
+    def forget_jobs(self):
+        """Start the controller again, without its state."""
+        self.kill("controller")
+        self.start("controller", "slurmctld", "-D", "-c")
 
     def call(self, *command):
         return subprocess.run(
@@ -44,8 +91,11 @@ class Cluster:
     def jobs(self, states="all"):
         """Each job that the controller remembers, oldest first."""
         keys = ("id", "state", "comment", "account", "partition", "minutes", "request", "gpus")
+        keys += ("node",)
         columns = ("JobID", "State", "Comment", "Account", "Partition", "TimeLimit")
-        layout = ",".join(f"{name}:|" for name in (*columns, "tres-alloc", "tres-per-job"))
+        layout = ",".join(
+            f"{name}:|" for name in (*columns, "tres-alloc", "tres-per-job", "NodeList")
+        )
         lines = self.call("squeue", "-h", f"--states={states}", "-S", "i", "-O", layout)
         return [dict(zip(keys, line.split("|"), strict=False)) for line in lines.splitlines()]
 
@@ -55,8 +105,9 @@ class Cluster:
 
 def _configure(folder):
     host = socket.gethostname().partition(".")[0]
-    for name in ("state", "spool", "bin"):
+    for name in ("state", "bin", "tmp", *(f"spool-{node}" for node in NODES)):
         (folder / name).mkdir()
+    (folder / "tmp").chmod(0o1777)
     devices = []
     for number, kind in enumerate(GPU_TYPES):
         device = folder / f"gpu{number}"
@@ -69,9 +120,9 @@ def _configure(folder):
         "CommunicationParameters": "NoCtldInAddrAny,NoInAddrAny",
         "AuthInfo": f"socket={folder}/munge.socket",
         "StateSaveLocation": folder / "state",
-        "SlurmdSpoolDir": folder / "spool",
+        "SlurmdSpoolDir": folder / "spool-%n",
         "SlurmctldPidFile": folder / "controller.pid",
-        "SlurmdPidFile": folder / "node.pid",
+        "SlurmdPidFile": folder / "%n.pid",
         "ProctrackType": "proctrack/linuxproc",
         "SelectType": "select/cons_tres",
         "SelectTypeParameters": "CR_Core_Memory",
@@ -80,10 +131,18 @@ def _configure(folder):
         "MinJobAge": 3600,
         "KillWait": 2,
         "GresTypes": "gpu",
-        "NodeName": f"{host} NodeAddr=127.0.0.1 CPUs=4 RealMemory=99000 Gres=gpu:a100:2,gpu:v100:2",
+        "PreemptType": "preempt/partition_prio",
+        "PreemptMode": "CANCEL",
+        "ReturnToService": 2,
     }
     lines = [f"{key}={value}" for key, value in settings.items()]
-    lines += ["PartitionName=cpus Nodes=ALL Default=YES", "PartitionName=gpus Nodes=ALL"]
+    lines += [
+        f"NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 Port={port} CPUs=4 "
+        "RealMemory=99000 Gres=gpu:a100:2,gpu:v100:2"
+        for port, node in enumerate(NODES, 17001)
+    ]
+    partitions = ("cpus Default=YES", "gpus", "owner PriorityTier=10", "hidden Hidden=YES")
+    lines += [f"PartitionName={partition} Nodes=ALL" for partition in partitions]
     (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
     # The jobstep plugin clears SLURM_* variables before it calls srun.
     srun = folder / "bin/srun"
@@ -95,31 +154,25 @@ def _configure(folder):
 
 
 @contextmanager
-def running_cluster(folder):
+def running_cluster():
     namespace = f"effrob-test-{os.getpid()}"
-    cluster = Cluster(folder, namespace)
-    _configure(folder)
     with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder.chmod(0o755)  # for users other than root
+        cluster = Cluster(folder, namespace)
+        _configure(folder)
         subprocess.run(["ip", "netns", "add", namespace], check=True)
         stack.callback(subprocess.run, ["ip", "netns", "delete", namespace])
+        stack.callback(lambda: [cluster.kill(name) for name in [*cluster.daemons][::-1]])
         cluster.call("ip", "link", "set", "lo", "up")
         # getaddrinfo ignores IPv4 while 127.0.0.1 is the only address.
         cluster.call("ip", "address", "add", "127.0.0.2/8", "dev", "lo")
-        log = stack.enter_context((folder / "daemons.log").open("w"))
-
-        def daemon(*command):
-            env = os.environ | cluster.env
-            process = subprocess.Popen([*cluster.prefix, *command], env=env, stderr=log, stdout=log)
-            stack.callback(process.wait)
-            stack.callback(process.terminate)
-
         files = ("socket", "key", "pid", "seed")
         options = [f"--{k}{'' if k == 'socket' else '-file'}={folder}/munge.{k}" for k in files]
-        daemon("munged", "--foreground", "--force", "--origin=127.0.0.1", *options)
+        cluster.start("munged", "munged", "--foreground", "--force", "--origin=127.0.0.1", *options)
         wait_for((folder / "munge.socket").exists, "munged", 30)
-        daemon("slurmctld", "-D", "-c")
-        daemon("slurmd", "-D")
-        wait_for(lambda: "idle\n" in cluster.call("sinfo", "-h", "-o", "%T"), "an idle node", 60)
-        stack.callback(cluster.drain)
-        stack.callback(cluster.call, "scancel", "--user=root")
+        cluster.start("controller", "slurmctld", "-D", "-c")
+        for node in NODES:
+            cluster.boot(node)
+        cluster.wait_until_idle()
         yield cluster

@@ -36,6 +36,8 @@ def _start(workflow: Any, plan: Plan) -> None:
     if workflow.executor_plugin.name == "slurm":
         slurm.note_submission(plan, str(workflow.workdir_init))
         workarounds.cap_polling(workarounds.executor_of(workflow))
+        workarounds.retry_lost_jobs(workarounds.executor_of(workflow))
+    workarounds.stop_on_sigterm(workflow.scheduler)
     for notice in notices:
         print(notice, flush=True)
     if launcher.current:

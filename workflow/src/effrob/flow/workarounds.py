@@ -7,6 +7,7 @@ import signal
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from snakemake.jobs import Job
@@ -92,27 +93,36 @@ def cap_polling(executor: Any) -> None:
 def retry_lost_jobs(executor: Any) -> None:
     """The SLURM plugin waits for ever for a job that is preempted, or that `squeue` does not list.
 
-    A preempted job is submitted again as it was. A lost one has failed, and may be retried.
+    It also forgets every job when `squeue` fails once. Here a preempted job is submitted again as
+    it was, one that stays unlisted has failed, and any other is kept until it is seen to end.
     """
     for variable in [name for name in os.environ if name.startswith("SQUEUE_")]:
         del os.environ[variable]  # the user's defaults can filter jobs out
     os.environ["SQUEUE_ALL"] = "1"  # or only root sees the jobs of a hidden partition
-    check, unlisted = executor.check_active_jobs, Counter[str]()
+    check, ended, unlisted = executor.check_active_jobs, set(), Counter[str]()
+
+    def note_end(report: Callable[..., None], job: Any, *args: Any, **options: Any) -> None:
+        ended.add(job.external_jobid)
+        report(job, *args, **options)
 
     async def check_all(jobs: list[Any]) -> AsyncIterator[Any]:
         states = slurm.job_states(executor.run_uuid) if jobs else None
         preempted = [job for job in jobs if (states or {}).get(job.external_jobid) == "PREEMPTED"]
-        async for job in check([job for job in jobs if job not in preempted]):
+        async for _ in check([job for job in jobs if job not in preempted]):
+            pass
+        for job in (job for job in jobs if job.external_jobid not in ended):
             key = job.external_jobid
             unlisted[key] = 0 if states is None or key in states else unlisted[key] + 1
-            if unlisted[key] < _POLLS_UNTIL_LOST:
-                yield job
-            else:
+            if job in preempted:
+                executor.logger.info(f"SLURM job {key} was preempted.")
+                executor.run_job(job.job)
+            elif unlisted[key] == _POLLS_UNTIL_LOST:
                 executor.report_job_error(job, msg=f"SLURM no longer lists job {key}. ")
-        for job in preempted:
-            executor.logger.info(f"SLURM job {job.external_jobid} was preempted.")
-            executor.run_job(job.job)
+            else:
+                yield job
 
+    executor.report_job_success = partial(note_end, executor.report_job_success)
+    executor.report_job_error = partial(note_end, executor.report_job_error)
     executor.check_active_jobs = check_all
 
 
