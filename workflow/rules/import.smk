@@ -6,7 +6,7 @@ rule import_pack:
     input:
         indexes_and_files=flow.import_inputs,
     output:
-        receipt=flow.receipt("import", "{pack}"),
+        done=touch(flow.marker("import", "{pack}")),
     log:
         "results/logs/import/{pack}.log",
     resources:

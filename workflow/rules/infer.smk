@@ -22,11 +22,11 @@ rule infer:
 
 
 rule infer_pack:
-    """Evaluate several pairs in one process. A rule's outputs are fixed, so it lists its shards."""
+    """Evaluate several pairs in one process. A rule's outputs are fixed, so it outputs a marker."""
     input:
         indexes_and_weights=flow.pack_inputs,
     output:
-        receipt=flow.receipt("pack", "{pack}"),
+        done=touch(flow.marker("pack", "{pack}")),
     log:
         "results/logs/pack/{pack}.log",
     threads: flow.pack_job.threads
@@ -43,7 +43,7 @@ rule infer_pack:
 rule unpack:
     """Wait for the pack that writes a shard, for a rule that asks for that shard itself."""
     input:
-        receipt=flow.pack_of,
+        done=flow.pack_of,
     output:
         shard=update("results/shards/{pair}.parquet"),
     log:

@@ -36,7 +36,7 @@ rule cache_pixels:
     input:
         index=flow.set_index,
     output:
-        receipt=flow.receipt("cache", "{testset}"),
+        done=touch(flow.marker("cache", "{testset}")),
     log:
         "results/logs/cache/{testset}.log",
     threads: flow.cpu_job.threads

@@ -3,7 +3,7 @@ rule train:
     input:
         indexes_and_weights=flow.train_inputs,
     output:
-        receipt=flow.receipt("train", "{pack}"),
+        done=touch(flow.marker("train", "{pack}")),
     log:
         "results/logs/train/{pack}.log",
     threads: flow.train_job.threads

@@ -19,12 +19,12 @@ app.command()(project.status)
 app.command()(project.partial)
 app.command()(project.prune)
 app.command()(project.schema)
-app.add_typer(job.app, name="job", hidden=True)
+app.command(hidden=True)(job.job)
 
 
 @app.callback()
 def _effrob() -> None:
-    """Is a classifier really more robust to distribution shift, or does it only look so?"""
+    """Test whether a classifier is more robust to a shift than its accuracy predicts."""
 
 
 def main() -> None:

@@ -26,7 +26,7 @@ _flows: dict[int, "Flow"] = {}
 
 
 def flow_of(workflow: Any, config: Mapping[str, Any]) -> "Flow":
-    """One for each workflow, though every `use rule` statement parses a module anew."""
+    """The workflow's one Flow, though every `use rule` statement parses a module anew."""
     with _refusing():
         if id(workflow) not in _flows:
             _flows[id(workflow)] = Flow(workflow, config)
@@ -37,7 +37,7 @@ def flow_of(workflow: Any, config: Mapping[str, Any]) -> "Flow":
 
 @contextmanager
 def _refusing() -> Iterator[None]:
-    """Snakemake would print a traceback."""
+    """Exit with an error's message, where Snakemake would print a traceback."""
     try:
         yield
     except (EffrobError, OSError) as error:
@@ -62,7 +62,7 @@ class Flow:
         self.pair_job = gpu_requests(plan, retried, lambda wildcards: [self._pair(wildcards)])
         self.pack_job = gpu_requests(plan, retried, self._pack)
         self.train_job = train_requests(plan, retried)
-        self.trainings = [self.receipt("train", str(n)) for n in range(len(plan.train_packs))]
+        self.trainings = [self.marker("train", str(n)) for n in range(len(plan.train_packs))]
         self.job = [sys.executable, "-m", "effrob", "job"]
         self.studies = [paths.slug(name) for name in plan.studies]
         self._packed = steps.packed_shards(plan)
@@ -94,8 +94,8 @@ class Flow:
                 sys.exit(f"error: no {kind} '{name}' is evaluated. {nearest(name, known)}")
         sys.exit(f"error: no study takes {model} on {testset}, so that pair is not evaluated.")
 
-    def receipt(self, step: str, key: str) -> str:
-        return steps.receipt(self.plan, step, key)
+    def marker(self, step: str, key: str) -> str:
+        return steps.marker(self.plan, step, key)
 
     @property
     def packed_pairs(self) -> str:
@@ -157,7 +157,7 @@ class Flow:
         ]
 
     def shards(self, wildcards: Wildcards) -> list[str]:
-        """Those of a study, or all. A pack's receipt stands for the shards that it writes."""
+        """The shards of a study, or all. A pack's marker stands for the shards that it writes."""
         if not self._is_planner:
             return []  # a cluster job has no use for the graph above it
         pairs = self.plan.pairs_of(self._outputs(wildcards).study)
@@ -173,19 +173,19 @@ class Flow:
         return self._inputs([each.index for each in sets])
 
     def _inputs(self, files: list[Any]) -> list[str]:
-        """Their names say what they hold, so their times mean nothing."""
+        """Mark files as inputs whose times do not count, since their names say what they hold."""
         if not self._is_set_up:
             self._set_up()
         return list(map(ancient, dict.fromkeys(map(str, files))))
 
     def _set_up(self) -> None:
-        """Runs as Snakemake starts to build its graph."""
+        """Apply the workarounds and hooks, as Snakemake starts to build its graph."""
         self._is_set_up = True
         workarounds.ignore_times(self._workflow, self._rules_folder)
         workarounds.keep_outputs(self._rules_folder)
         workarounds.rank_last(self._workflow, "other_output")
         if self._is_planner:
-            workarounds.force(self._workflow, steps.unfit_files(self.plan))
+            workarounds.force(self._workflow, steps.files_to_remake(self.plan))
             plan = self.plan.model_copy(update={"is_forced": self._is_forced})
             hooks.attach(self._workflow, plan, self._rules_folder)
 

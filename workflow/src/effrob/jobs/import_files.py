@@ -11,7 +11,7 @@ from effrob.planning import steps
 from effrob.planning.imported import imported_fingerprint
 from effrob.predictions.importing import Truth, rank_model
 from effrob.spec.errors import EffrobError
-from effrob.spec.files import file_digest, write_record
+from effrob.spec.files import file_digest
 from effrob.spec.plan import Pair, Plan
 from effrob.spec.provenance import PairProvenance, Weights
 from effrob.store.rankings import Rankings
@@ -24,7 +24,6 @@ DEVICE = "imported"
 def import_pack(plan: Plan, number: int) -> None:
     pairs = steps.import_packs(plan)[number]
     _import_all(plan, pairs, steps.log("import", str(number)))
-    write_record(Path(steps.receipt(plan, "import", str(number))), [pair.shard for pair in pairs])
 
 
 def import_pair(plan: Plan, pair: Pair) -> None:

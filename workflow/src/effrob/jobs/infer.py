@@ -11,7 +11,7 @@ from effrob.jobs.isolation import Task, Together, work_through
 from effrob.models.library import process_key
 from effrob.planning import steps
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.files import write_record, write_text
+from effrob.spec.files import write_text
 from effrob.spec.plan import Pair, Plan
 from effrob.store.inventory import is_sound
 from effrob.store.locks import sole_worker_on
@@ -37,7 +37,6 @@ def infer_pack(plan: Plan, number: int, threads: int, gpu: bool) -> None:
     if failed := _failed_among(plan, pairs, threads, gpu):
         listed = (f"{pair.model} on {pair.testset} ({steps.pair_log(pair)})" for pair in failed)
         raise EffrobError(f"{len(failed)} of {len(pairs)} pairs failed: {some(listed)}")
-    write_record(Path(steps.receipt(plan, "pack", str(number))), plan.packs[number])
 
 
 def _failed_among(plan: Plan, pairs: Sequence[Pair], threads: int, gpu: bool) -> list[Pair]:

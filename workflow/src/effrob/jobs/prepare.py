@@ -1,12 +1,9 @@
 """The jobs that come before inference: downloads, labels and resized images."""
 
 import sys
-from pathlib import Path
 
-from effrob.data.pixels import cache_path
 from effrob.planning import steps
 from effrob.spec import paths
-from effrob.spec.files import write_record
 from effrob.spec.plan import Plan
 from effrob.store.task_status import Tracker, reason_of
 
@@ -39,5 +36,3 @@ def cache_pixels(plan: Plan, key: str, threads: int) -> None:
             build_caches(testset, geometries, paths.PIXELS, threads)
         except Exception as error:
             print(f"No cache, so each pair decodes for itself: {reason_of(error)}", file=sys.stderr)
-    files = [cache_path(paths.PIXELS, testset, geometry) for geometry in geometries]
-    write_record(Path(steps.receipt(plan, "cache", key)), list(filter(Path.exists, files)))

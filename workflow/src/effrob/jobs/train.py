@@ -3,14 +3,12 @@
 import sys
 from collections import defaultdict
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from effrob.jobs.isolation import Task, work_through
 from effrob.models.library import process_key
 from effrob.planning import steps
 from effrob.spec.errors import EffrobError, some
-from effrob.spec.files import write_record
 from effrob.spec.models import Model
 from effrob.spec.plan import Plan
 from effrob.spec.training import Training
@@ -40,7 +38,6 @@ def train_pack(plan: Plan, number: int, threads: int, gpu: bool) -> None:
         raise EffrobError(message)
     if failed:
         print(message, file=sys.stderr)
-    write_record(Path(steps.receipt(plan, "train", str(number))), names)
 
 
 class _Job:

@@ -13,8 +13,8 @@ from effrob.spec.training import Training
 IMPORTS_PER_JOB = 100
 
 
-def receipt(plan: Plan, step: str, key: str) -> str:
-    """Lists a job's products, where a rule's fixed outputs cannot. It lasts for one run."""
+def marker(plan: Plan, step: str, key: str) -> str:
+    """The file that says a job is done, where its rule cannot list the real outputs."""
     return str(plan.folder / step / f"{key}.json")
 
 
@@ -27,9 +27,9 @@ def prerequisites(plan: Plan, pair: Pair) -> list[str]:
     if model.download:
         files.append(str(paths.download_record(model.download)))
     if (job := plan.training_jobs.get(pair.model)) is not None:
-        files.append(receipt(plan, "train", str(job)))
+        files.append(marker(plan, "train", str(job)))
     if not pair.done and model.geometry in plan.to_cache.get(pair.testset, ()):
-        files.append(receipt(plan, "cache", paths.slug(pair.testset)))
+        files.append(marker(plan, "cache", paths.slug(pair.testset)))
     return files
 
 
@@ -79,17 +79,17 @@ def import_packs(plan: Plan) -> list[list[Pair]]:
 
 
 def packed_shards(plan: Plan) -> dict[str, str]:
-    """For each shard that is written along with others, the receipt that lists it."""
+    """For each shard that is written along with others, the marker of its job."""
     imports = [[pair.shard for pair in pack] for pack in import_packs(plan)]
     return {
-        shard: receipt(plan, step, str(number))
+        shard: marker(plan, step, str(number))
         for step, packs in (("pack", plan.packs), ("import", imports))
         for number, pack in enumerate(packs)
         for shard in pack
     }
 
 
-def unfit_files(plan: Plan) -> set[str]:
+def files_to_remake(plan: Plan) -> set[str]:
     """Outputs that planning found missing, damaged or made from other inputs."""
     files = [
         *plan.damaged,
