@@ -21,19 +21,19 @@ long = pytest.mark.skipif(
     not os.environ.get("EFFROB_SLOW_TESTS"), reason="EFFROB_SLOW_TESTS is unset"
 )
 PAUSING = """
-import glob, itertools, os, pathlib, time, torch
+import itertools, os, pathlib, sys, time, torch
 
 def linear():
-    "Waits at step 15 of training, and before it scores a second test set."
-    def pause(network, _):
+    "Waits at step 15 of training, and when it has scored one test set."
+    def pause(network, inputs):
         stage = "train" if network.training else "infer"
-        scored = glob.glob("results/shards/zoo*/*.parquet")
-        is_due = next(steps) == 15 if network.training else scored
+        is_due = next(steps) == 15 if network.training else "pack" in sys.argv and sum(sizes) >= 120
+        sizes.append(len(inputs[0]))
         while is_due and os.path.exists(f"hold-{stage}"):
             pathlib.Path(f"{stage}-on-{os.environ['SLURMD_NODENAME']}").touch()
             time.sleep(0.2)
 
-    steps = itertools.count()
+    steps, sizes = itertools.count(), []
     network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(48, 4, bias=False))
     network.register_forward_pre_hook(pause)
     return network
@@ -79,7 +79,11 @@ def project(cluster, local, tmp_path):
         for job in cluster.jobs()[earlier:]
         if job["comment"].startswith(f"rule_{rule}") and job["state"].startswith(state)
     ]
+    started, start = [], project.start
+    project.start = lambda *args, **options: started.append(start(*args, **options)) or started[-1]
     yield project
+    for process in started:
+        process.kill()
     cluster.call("scancel", "--user=root")
     cluster.drain()
 
@@ -160,6 +164,7 @@ def test_a_zoo_survives_a_lost_node_and_preemptions(cluster, project, tmp_path):
         wait_for(lambda: project.submitted("train", "PREEMPTED"), "the first preemption")
         (folder / "hold-train").unlink()
         wait_for((folder / f"infer-on-{west}").exists, "a pack's second test set", 900)
+        wait_for(lambda: list(folder.glob("results/shards/zoo*/*.parquet")), "its first shard")
         finished = project.shards()
         cluster.preempt(west)
         wait_for(lambda: project.submitted("infer", "PREEMPTED"), "the second preemption")
@@ -167,7 +172,6 @@ def test_a_zoo_survives_a_lost_node_and_preemptions(cluster, project, tmp_path):
         output = running.communicate()[0]
     assert running.returncode == 0, output
     assert project.tables() == here.tables()
-    assert any(name.startswith("zoo") for name in finished)
     assert finished.items() < project.shards().items()
     logs = folder.glob("results/logs/train/zoo*.log")
     assert ["Resuming at step" in log.read_text() for log in logs] == [True, True]

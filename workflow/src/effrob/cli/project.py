@@ -29,16 +29,28 @@ def _plan(file: Path) -> "Plan":
 def check(
     configfile: ConfigFile = paths.CONFIG,
     quick: Annotated[
-        bool, typer.Option("--quick", help="Read no images, weights or predictions.")
+        bool,
+        typer.Option(
+            "--quick",
+            help="Do not decode every image, or load weights or predictions. "
+            "New images are still read once, for their checksums.",
+        ),
     ] = False,
     device: Annotated[
-        bool, typer.Option("--device", help="Check the GPU against the CPU instead, with no data.")
+        bool,
+        typer.Option(
+            "--device", help="Check only that the GPU's results match the CPU's. Needs no data."
+        ),
     ] = False,
     slurm: Annotated[
-        bool, typer.Option("--slurm", help="With --device: on a node of the config's `resources`.")
+        bool,
+        typer.Option(
+            "--slurm",
+            help="With --device: check a compute node, as the config's `resources` ask for it.",
+        ),
     ] = False,
 ) -> None:
-    """Report every problem with the config, the data, the models and the design. No inference."""
+    """Check the config, data, models and study design, without evaluating anything."""
     if slurm and not device:
         raise EffrobError("--slurm goes with --device. The other checks need no compute node.")
     if slurm:
@@ -103,7 +115,7 @@ def _check_project(configfile: Path, quick: bool) -> None:
         check_images(checked, problems)
         check_predictions(checked, problems)
         if unfetched := check_weights(checked, problems):
-            print(f"Not loaded, as the run has yet to download them: {some(unfetched)}")
+            print(f"Not checked, because their weights are not downloaded yet: {some(unfetched)}")
     problems.raise_any()
     has_warned = checked.warnings or any(design.warnings for design in checked.designs.values())
     verdict = "No error, but see the warnings above." if has_warned else "No problem found."
@@ -111,7 +123,7 @@ def _check_project(configfile: Path, quick: bool) -> None:
 
 
 def status(configfile: ConfigFile = paths.CONFIG) -> None:
-    """Show which pairs are done, running, missing or failed, and why."""
+    """Show for each model and test set whether it is done, running, missing or failed."""
     from effrob.flow import slurm
     from effrob.planning.status import failures, state_of
     from effrob.store import locks
@@ -133,7 +145,7 @@ def status(configfile: ConfigFile = paths.CONFIG) -> None:
 
 
 def partial(configfile: ConfigFile = paths.CONFIG) -> None:
-    """Write tables and reports from the pairs that are done, into results/partial/."""
+    """Write tables and reports from the results so far, into results/partial/."""
     from effrob.jobs.partial import write_partial
 
     write_partial(_plan(configfile))
@@ -143,9 +155,9 @@ def partial(configfile: ConfigFile = paths.CONFIG) -> None:
 
 def prune(
     configfile: ConfigFile = paths.CONFIG,
-    delete: Annotated[bool, typer.Option("--delete", help="Delete what is listed.")] = False,
+    delete: Annotated[bool, typer.Option("--delete", help="Delete them too.")] = False,
 ) -> None:
-    """List the shards and studies that the config no longer has. Only --delete deletes."""
+    """List the predictions, trained models and studies that the config no longer has."""
     from effrob.flow import lifecycle
     from effrob.planning import prune
     from effrob.spec.config import load_config
@@ -154,7 +166,7 @@ def prune(
     if delete:
         lifecycle.take_results("prune")
         if runs_with_live_jobs():
-            raise EffrobError("Jobs of a killed run are still at work. Wait, or stop them.")
+            raise EffrobError("Jobs of a killed run are still running. Wait, or stop them.")
     problems = Problems()
     files = prune.unused_files(load_config(configfile, problems=problems), problems)
     size = f"{len(files):,} files, {sum(file.stat().st_size for file in files) / 1e6:,.1f} MB"

@@ -11,23 +11,26 @@ from effrob.spec.errors import EffrobError, nearest
 
 PASS_THROUGH = {"allow_extra_args": True, "ignore_unknown_options": True}
 FullLog = Annotated[
-    bool, typer.Option("--full-log", help="Print Snakemake's log in place of the progress line.")
+    bool, typer.Option("--full-log", help="Print Snakemake's log instead of the progress line.")
 ]
 
 
 def run(context: typer.Context, full_log: FullLog = False) -> None:
-    """Run config/config.yaml. Arguments go to Snakemake, such as -n or --workflow-profile slurm."""
+    """Evaluate the models in config/config.yaml, and write the reports.
+
+    Other arguments go to Snakemake, such as -n for a dry run, or --workflow-profile slurm.
+    """
     _snakemake(context.args, full_log)
 
 
 def demo(
     context: typer.Context,
     inputs_only: Annotated[
-        bool, typer.Option("--inputs-only", help="Stop before the run.")
+        bool, typer.Option("--inputs-only", help="Write the config and data, but do not run.")
     ] = False,
     full_log: FullLog = False,
 ) -> None:
-    """Write the digits study into [DIR], where it is missing, and run it.
+    """Set up a small example study of digits in [DIR], and run it.
 
     Arguments after DIR go to Snakemake.
     """

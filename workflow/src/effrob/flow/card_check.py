@@ -1,4 +1,4 @@
-"""Stopping a local run once, before any job, on a card that every job would refuse."""
+"""Stops a local run before its first job if PyTorch cannot use the GPU."""
 
 import multiprocessing
 import shutil
@@ -10,7 +10,7 @@ from effrob.spec.plan import Plan
 
 
 def refuse_unusable_card(plan: Plan) -> None:
-    """In a process of its own, since Snakemake's must neither import torch nor hold the card."""
+    """Try the GPU in a new process: Snakemake's must neither import torch nor hold it."""
     needs_device = any(not (p.done or plan.models[p.model].spec.predictions) for p in plan.pairs)
     if needs_device and not plan.inference.allow_cpu and shutil.which("nvidia-smi"):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from effrob.flow import launcher, lifecycle, slurm, workarounds
 from effrob.flow.card_check import refuse_unusable_card
-from effrob.planning.run_summary import closing_words
+from effrob.planning.run_summary import run_summary
 from effrob.spec.errors import EffrobError
 from effrob.spec.gpus import visible_cards
 from effrob.spec.plan import Plan
@@ -48,6 +48,4 @@ def _finish(workflow: Any, plan: Plan, rules_folder: str, *, succeeded: bool) ->
     lifecycle.finish(plan, succeeded=succeeded)
     workarounds.drop_metadata(workflow, rules_folder)
     if not launcher.current:
-        print(
-            closing_words(plan, succeeded=succeeded), file=sys.stdout if succeeded else sys.stderr
-        )
+        print(run_summary(plan, succeeded=succeeded), file=sys.stdout if succeeded else sys.stderr)

@@ -13,7 +13,7 @@ from typing import IO, Any, NoReturn
 from effrob.flow import slurm
 from effrob.flow.lifecycle import QueuedJobsError
 from effrob.planning.packs import Machine
-from effrob.planning.run_summary import closing_words
+from effrob.planning.run_summary import run_summary
 from effrob.spec import bundle, paths
 from effrob.spec.gpus import visible_cards
 from effrob.spec.plan import Plan
@@ -36,7 +36,7 @@ class Launch:
 
     @property
     def machine(self) -> Machine | None:
-        """The machine to fill, unless the jobs go to a cluster."""
+        """This machine's cores and GPUs, unless the jobs go to a cluster."""
         if self._options.executor not in (None, "local"):
             return None
         return Machine(self._options.cores or 1, len(visible_cards()))
@@ -60,8 +60,8 @@ class Launch:
                 self._stack.enter_context(_redirected(stream, log))
             self._stack.enter_context(self._display(plan, self._terminal))
 
-    def last_words(self, *, succeeded: bool) -> str:
-        """Snakemake has no hook for a run with nothing to do, so the answer is given here."""
+    def summary(self, *, succeeded: bool) -> str:
+        """What to print at the end. Snakemake has no hook for a run with nothing to do."""
         held_back = self._held_back.getvalue().decode(errors="replace")
         if self._planned is None:
             return ""
@@ -70,7 +70,7 @@ class Launch:
         if not (self._has_begun or was_idle):
             return held_back.rstrip()
         os.chdir(workflow.overwrite_workdir or ".")
-        words = closing_words(plan, succeeded=succeeded)
+        words = run_summary(plan, succeeded=succeeded)
         if not self._has_begun:
             return f"Nothing to be done.\n{words}"
         if succeeded or not self._display:
@@ -83,7 +83,7 @@ current: Launch | None = None
 
 
 def launch(arguments: list[str], display: Display | None) -> NoReturn:
-    """Without a display, Snakemake's log goes to the terminal."""
+    """Run Snakemake and exit. Without a display, its log goes to the terminal."""
     from snakemake.cli import args_to_api
     from snakemake.exceptions import print_exception
 
@@ -105,7 +105,7 @@ def launch(arguments: list[str], display: Display | None) -> NoReturn:
         _relaunch_when_drained(options, arguments, display)
     if refusal:
         raise refusal
-    if current and (words := current.last_words(succeeded=succeeded)):
+    if current and (words := current.summary(succeeded=succeeded)):
         print(words, file=sys.stdout if succeeded else sys.stderr)
     sys.exit(0 if succeeded else 1)
 
@@ -134,7 +134,7 @@ def _parse(arguments: list[str]) -> tuple[Any, Any]:
 
 
 def _relaunch_when_drained(options: Any, arguments: list[str], display: object) -> NoReturn:
-    """Those jobs finish pairs, so the plan is made again."""
+    """Wait for the queued jobs, and start again, since they may have finished pairs."""
     with chdir(options.directory or "."):
         slurm.drain(math.inf)
     flags = [] if display else ["--full-log"]

@@ -25,14 +25,14 @@ class QueuedJobsError(EffrobError):
 
 
 def take_results(run: str) -> None:
-    """Refuse while another run, or a job that one has queued, needs the folder as it is."""
+    """Lock results/, or refuse if another run or its queued jobs still use it."""
     locks.lock_results(run)
     if jobs := slurm.queued_jobs():
         raise QueuedJobsError(jobs)
 
 
 def start(plan: Plan) -> list[str]:
-    """Freeze the plan for the jobs. Returns what the user should be told."""
+    """Lock the results, and save the plan for the jobs. Returns what the user should be told."""
     take_results(plan.run)
     live = locks.runs_with_live_jobs()
     for earlier in paths.RUNS.glob("*"):

@@ -14,7 +14,7 @@ _GROWING = ("mem_mb", "runtime")
 
 @dataclass(frozen=True)
 class Requests:
-    """Constants where every job asks for the same, since Snakemake pays for a function per job."""
+    """A rule's threads and resources: constants if possible, as Snakemake's functions are slow."""
 
     threads: Any
     resources: dict[str, Any]

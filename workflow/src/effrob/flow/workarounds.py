@@ -1,4 +1,4 @@
-"""What Snakemake 9 has no way to say. tests/workflow fails when one of these stops working."""
+"""Changes to Snakemake's behaviour that it has no option for. Each has a test."""
 
 import _thread
 import asyncio
@@ -27,7 +27,7 @@ def force(workflow: Any, files: Collection[str]) -> None:
 
 
 def ignore_times(workflow: Any, rules_folder: str) -> None:
-    """`ancient` in full, for the rules of one folder.
+    """Skip the check that outputs are newer than inputs, for the rules of one folder.
 
     Snakemake fails a job whose input is dated in the future, as a shard unzipped from another
     time zone can be.
@@ -64,7 +64,7 @@ def rank_last(workflow: Any, name: str) -> None:
 
 
 def join_hooks(workflow: Any, hooks: dict[str, Callable[[], None]]) -> None:
-    """Run ours before the user's. Call it after parsing, while which a module's are ignored."""
+    """Run our hooks before the user's. Call it after parsing, which ignores a module's hooks."""
     for name, ours in hooks.items():
         theirs = workflow.globals.get(name, lambda: None)
         getattr(workflow, name)(lambda _log, ours=ours, theirs=theirs: (ours(), theirs()))
@@ -82,7 +82,10 @@ def drop_metadata(workflow: Any, rules_folder: str) -> None:
 
 
 def cap_polling(executor: Any) -> None:
-    """The SLURM plugin backs off to 180 s, and `squeue` may forget a finished job after 120."""
+    """Ask for job states at least once a minute.
+
+    The SLURM plugin backs off to 180 s, and `squeue` may forget a finished job after 120.
+    """
 
     async def sleep() -> None:
         await asyncio.sleep(min(executor.next_seconds_between_status_checks, LONGEST_POLL_SECONDS))
@@ -91,10 +94,10 @@ def cap_polling(executor: Any) -> None:
 
 
 def retry_lost_jobs(executor: Any) -> None:
-    """The SLURM plugin waits for ever for a job that is preempted, or that `squeue` does not list.
+    """Submit a preempted job again as it was, and fail one that `squeue` no longer lists.
 
-    It also forgets every job when `squeue` fails once. Here a preempted job is submitted again as
-    it was, one that stays unlisted has failed, and any other is kept until it is seen to end.
+    The SLURM plugin waits for ever for both. It also forgets every job when `squeue` fails once,
+    so a job is kept here until it is reported to have ended.
     """
     for variable in [name for name in os.environ if name.startswith("SQUEUE_")]:
         del os.environ[variable]  # the user's defaults can filter jobs out
@@ -127,7 +130,10 @@ def retry_lost_jobs(executor: Any) -> None:
 
 
 def stop_on_sigterm(scheduler: Any) -> None:
-    """Snakemake's handler takes a lock, and so hangs if the thread that it interrupts holds it."""
+    """Handle SIGTERM in a new thread.
+
+    Snakemake's handler takes a lock, and so hangs if the thread that it interrupts holds it.
+    """
     stop = scheduler.exit_gracefully
     with suppress(ValueError):  # outside the main thread, Snakemake has set no handler either
         signal.signal(signal.SIGTERM, lambda *_: _thread.start_new_thread(stop, ()))

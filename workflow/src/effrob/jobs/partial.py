@@ -9,7 +9,7 @@ from effrob.spec.plan import Pair, Plan
 
 
 def write_partial(plan: Plan) -> None:
-    """Its warnings say what is missing, and which studies cannot be fitted yet."""
+    """Write results/partial/, with warnings on missing models and on studies not yet fitted."""
     shutil.rmtree(paths.PARTIAL, ignore_errors=True)
     refusals = []
     studies = {}

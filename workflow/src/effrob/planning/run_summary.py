@@ -1,4 +1,4 @@
-"""A run's last words: the answer, or what stands in its way."""
+"""What is printed when a run ends: each study's answer, or what failed."""
 
 from effrob.planning.output_manifest import removed_studies
 from effrob.planning.status import failures
@@ -10,7 +10,7 @@ MOST_FAILURES_SHOWN = 20
 MOST_WARNINGS_SHOWN = 3
 
 
-def closing_words(plan: Plan, *, succeeded: bool) -> str:
+def run_summary(plan: Plan, *, succeeded: bool) -> str:
     if not succeeded:
         return _what_failed(plan)
     tables, *studies = plan.outputs
@@ -48,7 +48,7 @@ def _what_failed(plan: Plan) -> str:
         [
             f"\nerror: {len(failed):,} failed, so the tables and reports are not up to date.",
             *map(str, failed[:MOST_FAILURES_SHOWN]),
-            "Mend the cause and run again. `effrob status` lists every pair;",
+            "Fix the cause and run again. `effrob status` lists every pair;",
             "`effrob partial` reports on those that are done.",
         ]
     )

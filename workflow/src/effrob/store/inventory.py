@@ -9,7 +9,7 @@ from effrob.spec import paths
 
 
 def shards_on_disk() -> dict[str, list[Path]]:
-    """By fingerprint, whatever folder they were copied into and whatever names made them."""
+    """Every shard by its fingerprint, in whatever folder and under whatever name."""
     found = defaultdict(list)
     for root in (paths.SHARDS, paths.FINISHED):
         for folder, _, names in sorted(os.walk(root, followlinks=True)):
@@ -41,7 +41,7 @@ def is_sound(file: Path) -> bool:
 def set_aside(file: Path) -> str:
     """Move a damaged shard out of the way, and say what was done."""
     if not is_own(file):
-        return f"{file} is damaged, and is passed over."
+        return f"{file} is damaged, so it is ignored."
     kept = paths.DAMAGED / file.parent.name / file.name
     kept.parent.mkdir(parents=True, exist_ok=True)
     shutil.move(file, kept)
