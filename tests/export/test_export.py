@@ -10,9 +10,11 @@ import pytest
 import yaml
 from PIL import Image
 
+from effrob.captions import label_step
 from effrob.data.images import read_labels
 from effrob.export.private_paths import without_folders
 from effrob.export.project import export
+from effrob.export.sets import write_set
 from effrob.jobs.aggregate import write_accuracy, write_study
 from effrob.jobs.import_files import import_pair
 from effrob.planning.check import check_config, check_weights
@@ -20,8 +22,10 @@ from effrob.planning.prune import unused_files
 from effrob.spec import paths
 from effrob.spec.config import load_config
 from effrob.spec.errors import EffrobError, Problems
+from effrob.spec.testsets import TestSetSpec as SetSpec
 from effrob.store.shards import copy_shard, read_shard
 from support import testsets as ts
+from support.captions import jpeg, url, write_download
 from support.project import Project, jobs_in, released_project
 from support.training import planned, run_jobs
 
@@ -302,3 +306,18 @@ def test_the_authors_table_of_labels_and_coarser_classes_apply_to_a_copy(photos,
     entry = {"path": "../photos", "labels": "labels.csv", "label_column": "kind"}
     assert_same = photos(entry | {"classes": ["tabby", "lynx", "pug"], "relabel": "coarse.yaml"})
     assert_same(ts.write_zip(tmp_path / "photos.zip", files))
+
+
+def test_the_copy_of_a_set_from_captions_is_its_labelled_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    samples = [(url(i), f"a {CLASSES[i % 2]}", jpeg(i, (30, 30))) for i in range(8)]
+    captions = {"per_class": 3, "min_per_class": 3}
+    entry = {"path": write_download(Path("web"), samples), "classes": CLASSES, "captions": captions}
+    label_step.run(SetSpec(**entry), ts.image_sets(testsets={"web": entry}).testset("web"), 1)
+    sets = ts.image_sets(testsets={"web": entry})
+    web = sets.testset("web")
+    write_set(Path("record"), SetSpec(**entry), {"testsets": web}, sets)
+    own = {"exported": "record", "path": shutil.copy(web.spec.path, "sent.parquet")}
+    copy = ts.image_sets(testsets={"web": own}).testset("web")
+    assert (copy.digest, copy.notes, copy.counts) == (web.digest, web.notes, (3, 3))
+    assert ts.read_back(copy) == ts.read_back(web)

@@ -70,7 +70,9 @@ def _write(config: Config, plan: Plan, root: Path) -> None:
         "inference": config.inference.model_dump(include={"precision"}, exclude_defaults=True),
     }
     given = {name: entries for name, entries in sections.items() if entries}
-    text = yaml.safe_dump(given, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    text = yaml.safe_dump(
+        given, sort_keys=False, allow_unicode=True, default_flow_style=None, width=999
+    )
     write_text(root / paths.CONFIG, text)
     write_text(root / "README.md", _README)
     write_text(root / ".gitignore", f"/{paths.RESULTS}/\n/.snakemake/\n")

@@ -158,7 +158,8 @@ def check_pairs(
     problems: Problems,
 ) -> None:
     spaces = [testset.classes for testset in testsets.values()]
-    reworded = {repr(m.spec.class_names): m for m in models.values() if m.spec.class_names}
+    own = (model for model in models.values() if not model.exported)
+    reworded = {repr(m.spec.class_names): m for m in own if m.spec.class_names}
     for one in reworded.values() if spaces and not problems.messages else ():
         with problems.collect(f"models.{one.name}"):
             refuse_unknown_words(one.spec.class_names or {}, spaces)

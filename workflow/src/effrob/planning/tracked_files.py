@@ -19,7 +19,7 @@ def describe_tracked_files(models: Iterable[Model]) -> Iterator[str]:
     described: dict[str, tuple[str, ...]] = {}
     for model in models:
         spec, training = model.spec, model.training
-        if spec.factory or (training and (training.recipe.command or training.recipe.inputs)):
+        if spec.factory or (spec.train and (spec.train.command or spec.train.inputs)):
             key = repr((spec.factory, spec.args, spec.inputs, spec.uses_published_weights))
             key += repr(training and (training.zoo, training.files))
             if key not in described:
