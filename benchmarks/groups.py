@@ -1,134 +1,155 @@
-"""False verdicts and power of the contrasts, in seeded studies of Shi et al.'s design.
+"""How often a group gets a false verdict, and how often its real gain is found, in seeded studies.
 
-    python benchmarks/groups.py [--studies 1000] [--resamples 200] [--only NAME ...]
+    python benchmarks/groups.py [--studies 1000] [--gain-studies 300] [--only NAME ...]
 
-Groups `a` and `b` are trained on one set each and `mix` on both. `method` is trained like `a`, and
-held out. All lie on one plane, but for the gain that a scenario gives to one of them.
+Each study is analysed from its per-image results, if it has those, and from a table of accuracies
+with the test sets' sizes. Studies of real models need EFFROB_TEST_DATA.
 """
 
 import argparse
-from dataclasses import dataclass
+import os
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+import groups_studies as studies
 from effrob.analysis.baseline import least_squares
-from effrob.analysis.comparison import build_comparison
-from effrob.analysis.contrasts import contrasts_of
-from effrob.analysis.intervals import Bootstrap
+from effrob.analysis.comparison import Comparison
+from effrob.analysis.contrasts import contrast_rows
+from effrob.analysis.gaps import gaps_of
+from effrob.analysis.intervals import generator, image_noise, resample_images
 from effrob.analysis.pairs import pairs_of
-from effrob.analysis.readings import Lineage, Remarks
+from effrob.analysis.readings import EVALUATED, Lineage, Reading, Remarks
+from effrob.analysis.scales import SCALES
 from effrob.analysis.scored import Scored
-from effrob.analysis.sources import load_sources
 from effrob.analysis.verdicts import GAPS
 from effrob.spec.studies import StudySpec
 
-TESTSETS = ("A", "B", "shift")
-INTERCEPT, WEIGHTS = -0.8, np.array([0.5, 0.4])
-LEANS = {"a": [0.5], "b": [-0.5], "mix": [0.25, -0.25, 0], "method": [0.5]}
-"""In logits, how far a group's runs lean towards A and away from B."""
-RUN_SCATTER, CHECKPOINT_SCATTER = 0.06, 0.03
-"""Of true OOD accuracy around the plane, in logits."""
-DIFFICULTY_SHARES = {"all": 0.5, "group": 0.1, "run": 0.2, "model": 0.2}
-"""Of the variance in how hard a model finds an image, the part that it shares with whom."""
+GAIN = 0.2
+"""In logits: 4 to 5 points at these accuracies."""
+RESAMPLES = 100
 
 
-@dataclass(frozen=True)
-class Scenario:
-    groups: tuple[str, ...] = ("a", "b", "mix", "method")
-    runs: int = 8
-    checkpoints: int = 5
-    images: int = 2000
-    gainer: str | None = None
-    gain: float = 0.2
-    families: bool = True
-    """Whether effrob is told which checkpoints share a run."""
+def unnamed_families(rng, gain):
+    study = studies.papers_design(rng, gain)
+    return replace(study, families=np.arange(len(study.families)))
 
 
-SCENARIOS = {
-    "no-gain": Scenario(),
-    "method-gains": Scenario(gainer="method"),
-    "few-images": Scenario(("a", "b", "mix"), runs=30, checkpoints=1, images=500),
-    "no-families": Scenario(families=False),
-    "b-gains": Scenario(("a", "b", "mix"), gainer="b"),
-    "b-gains-no-mixtures": Scenario(("a", "b"), gainer="b"),
+SIMULATED = {
+    "papers-design": lambda rng, gain: replace(studies.papers_design(rng, gain), apparent_gap=True),
+    "baseline-group": partial(
+        studies.papers_design, names=("a", "b", "mix"), tested="b", primary=("b", "a")
+    ),
+    "average": lambda rng, gain: studies.papers_design(rng, gain / 2, shifts=4),
+    "three-seeds": studies.three_seeds,
+    "no-mixtures": studies.no_mixtures,
+    "small-id-set": studies.small_id_set,
+    "narrow-baseline": partial(studies.small_id_set, spread=0.06),
+    "curved": studies.curved,
+    "unnamed-families": unnamed_families,
+}
+REAL = {
+    "recht-accurate": studies.recht_accurate,
+    "recht-families": studies.recht_families,
+    "timm-models": studies.timm_models,
+    "timm-top": partial(studies.timm_models, top=0.1),
+    "timm-families": studies.timm_families,
 }
 
 
-def simulate(scenario, studies, resamples):
-    """Percentages of studies."""
+def simulate(kind, gain, count):
+    """By `images` or `table`, the percentage of studies with each outcome."""
     found = []
-    for seed in range(studies):
-        rows = contrasts(scenario, seed, resamples)
-        plane, gap = rows["id"] == "A+B", rows["verdict"].isin(GAPS)
-        apparent = ~plane & (rows["group"] == "b") & (rows["against"] == "a")
-        real = (rows["group"] == scenario.gainer) | (rows["against"] == scenario.gainer)
-        gained = plane & (rows["group"] == scenario.gainer) & (rows["verdict"] == "gain")
-        found.append(
-            {
-                "false verdict": (plane & gap & ~real).any(),
-                "apparent gap found": (apparent & gap).any(),
-                "and vanishes": (apparent & (rows["fate"] == "vanishes")).any(),
-                "gain found": gained.any(),
-            }
-        )
-    return (100 * pd.DataFrame(found).mean()).to_dict()
+    for seed in range(count):
+        study = kind(np.random.default_rng(seed), gain)
+        for form in ("images", "table")[study.sets["A"].hits is None :]:
+            found.append({"form": form} | outcomes(study, contrasts(study, form, gain), gain))
+    return 100 * pd.DataFrame(found).groupby("form").mean()
 
 
-def contrasts(scenario, seed, resamples):
-    rng = np.random.default_rng(seed)
-    shape = (len(scenario.groups), scenario.runs, scenario.checkpoints)
-    lean = np.array([np.resize(LEANS[group], scenario.runs) for group in scenario.groups])
-    trained = rng.uniform(-0.5, 1.5, (*shape[:2], 1)) + lean[..., None] * [1, -1]
-    trained += rng.normal(0, 0.15, trained.shape)
-    x = trained[:, :, None] + np.linspace(0, -0.4, scenario.checkpoints)[:, None]
-    y = INTERCEPT + x @ WEIGHTS + rng.normal(0, RUN_SCATTER, (*shape[:2], 1))
-    y += rng.normal(0, CHECKPOINT_SCATTER, shape)
-    y[[group == scenario.gainer for group in scenario.groups]] += scenario.gain
-
-    names = {f"{scenario.groups[g]}/{run}/{i}": (g, run) for g, run, i in np.ndindex(shape)}
-    scored = {
-        testset: Scored(tuple(names), scenario.images, 10, answers(truth, scenario.images, rng))
-        for testset, truth in zip(TESTSETS, (x[..., 0], x[..., 1], y), strict=True)
-    }
-    groups = {name: scenario.groups[g] for name, (g, _) in names.items()}
-    lineages = {
-        name: Lineage(f"{g}/{run}") for name, (g, run) in names.items() if scenario.families
-    }
-    baseline = [group for group in scenario.groups if group != "method"]
-    spec, remarks = StudySpec(id=TESTSETS[:2], ood=TESTSETS[2:], baseline=baseline), Remarks()
-    sources = load_sources(spec, groups, remarks, lineages=lineages)
-    comparison = build_comparison(sources, "shift", scored, remarks)
-    fitted = comparison.scaled[comparison.in_baseline]
-    fits = [
-        least_squares(ids, sources.scale, fitted[:, comparison.columns_of(ids)], fitted[:, -1])
-        for ids in spec.id_choices()
-    ]
-    pairs, bootstrap = pairs_of(comparison, spec, remarks), Bootstrap(comparison, resamples, seed)
-    return contrasts_of(comparison, fits, pairs, bootstrap, spec.margin)
+def outcomes(study, rows, gain):
+    """With several OOD sets, the verdict is the average's."""
+    final = [row for row in rows if row["id"] == rows[-1]["id"] and row["ood"] == rows[-1]["ood"]]
+    tested = next(row for row in final if row["group"] == study.tested)
+    if not gain:
+        found = {"false verdict": tested["verdict"] in GAPS}
+        if len(final) > 1:
+            found["for any pair"] = any(row["verdict"] in GAPS for row in final)
+        if apparent := [row for row in rows if row["group"] == "b" and row["id"] in ("A", "B")]:
+            found["apparent gap found"] = any(row["verdict"] in GAPS for row in apparent)
+        return found
+    found = {"gain found": tested["verdict"] == "gain"}
+    if tested["ood"] != "shift":
+        key = ("shift", tested["id"], study.tested)
+        (single,) = (row for row in rows if (row["ood"], row["id"], row["group"]) == key)
+        found["on one shift"] = single["verdict"] == "gain"
+    return found
 
 
-def answers(logits, images, rng):
-    """Packed hits of models whose true accuracies have the shape (groups, runs, checkpoints)."""
-    difficulty = sum(
-        share**0.5
-        * rng.standard_normal((*logits.shape[:depth], *[1] * (3 - depth), images), np.float32)
-        for depth, share in enumerate(DIFFICULTY_SHARES.values())
+def contrasts(study, form, gain):
+    """`contrasts.csv` as `analyse_study` makes it, without the work on single models."""
+    spec = StudySpec(
+        id=[name for name in study.sets if name not in studies.SHIFTS],
+        ood=[name for name in study.sets if name in studies.SHIFTS],
+        baseline=[str(group) for group in dict.fromkeys(study.groups) if group != "method"],
+        **study.settings,
     )
-    hits = difficulty < special.ndtri(special.expit(logits))[..., None]
-    return np.packbits(hits.reshape(-1, images), axis=1)
+    numbers = {str(family): i for i, family in enumerate(dict.fromkeys(study.families))}
+    gaps = {}
+    for ood in spec.ood:
+        comparison = compared(study, (*spec.id, ood), spec.baseline, form)
+        resampled = np.zeros((RESAMPLES, *comparison.top1.shape))
+        for column, (name, scored) in enumerate(comparison.scored.items()):
+            resampled[..., column] = resample_images(scored, RESAMPLES, generator(0, name))
+        noise = image_noise(comparison, resampled, spec.seed)
+        pairs, fitted = pairs_of(comparison, spec, Remarks()), comparison.in_baseline
+        gaps[ood] = {}
+        with_lines = study.apparent_gap and not gain
+        for ids in spec.id_choices()[0 if with_lines else -1 :]:
+            x, y = comparison.scaled[:, comparison.columns_of(ids)], comparison.scaled[:, -1]
+            fit = least_squares(ids, comparison.scale, x[fitted], y[fitted])
+            gaps[ood][fit.name] = gaps_of(comparison, fit, pairs, noise, numbers)
+    return contrast_rows(gaps, spec)
+
+
+def compared(study, testsets, baseline, form):
+    models = tuple(map(str, range(len(study.groups))))
+    sets = {name: study.sets[name] for name in testsets}
+    source, scored = "table", {}
+    if form == "images":
+        source = EVALUATED
+        for name, one in sets.items():
+            scored[name] = Scored(models, one.n, 10, np.packbits(one.hits, axis=1))
+    columns = ([Reading(top1, source, one.n) for top1 in one.percent] for one in sets.values())
+    return Comparison(
+        testsets=testsets,
+        scale=SCALES["logit"],
+        models=models,
+        groups=study.groups,
+        lineages=tuple(Lineage(str(family)) for family in study.families),
+        in_baseline=np.isin(study.groups, baseline),
+        readings=tuple(zip(*columns, strict=True)),
+        scored=scored,
+        classes=(),
+        restricted=(),
+    )
 
 
 def main():
+    kinds = SIMULATED | (REAL if "EFFROB_TEST_DATA" in os.environ else {})
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--studies", type=int, default=1000)
-    parser.add_argument("--resamples", type=int, default=200)
-    parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
+    parser.add_argument("--studies", type=int, default=1000, help="with no gain")
+    parser.add_argument("--gain-studies", type=int, default=200)
+    parser.add_argument("--only", nargs="+", choices=kinds, default=list(kinds))
     args = parser.parse_args()
     for name in args.only:
-        found = simulate(SCENARIOS[name], args.studies, args.resamples)
-        print(f"{name}: " + ", ".join(f"{k} {v:.1f}%" for k, v in found.items()), flush=True)
+        found = simulate(kinds[name], 0, args.studies)
+        found = found.join(simulate(kinds[name], GAIN, args.gain_studies))
+        for form, row in found.iterrows():
+            rates = ", ".join(f"{outcome} {rate:.1f}%" for outcome, rate in row.items())
+            print(f"{name}, {form}: {rates}", flush=True)
 
 
 if __name__ == "__main__":

@@ -39,8 +39,8 @@ def test_sizes_add_image_noise_and_their_absence_is_noted():
         fit(accuracies(), sizes=dict.fromkeys(["a", "b", "shift"], 500)),
     )
     assert (widths(sized) > widths(bare)).all()
-    assert any("noise is left out" in note for note in bare.notes)
-    assert not any("noise is left out" in note for note in sized.notes)
+    assert any("ignore the sampling noise" in note for note in bare.notes)
+    assert not any("ignore the sampling noise" in note for note in sized.notes)
 
 
 def test_another_held_out_model_moves_no_interval_but_the_seed_does():
@@ -55,7 +55,7 @@ def test_same_weights_and_identical_rows_warn():
     weights = {model: model for model in frame["model"]} | {"m03": "m01"}
     assert warned(study(*evaluate(frame), weights), "same weights", "m01 = m03")
     frame.loc[len(frame)] = ["twin", *frame.iloc[0, 1:]]
-    assert warned(fit(frame), "Identical", "m00 = twin")
+    assert warned(fit(frame), "identical accuracies", "m00 = twin")
 
 
 def test_a_model_without_one_shard_is_left_out_by_name():

@@ -29,8 +29,8 @@ def test_a_result_shows_its_answer_and_warnings(result):
     text, html = repr(result), result._repr_html_()
     assert text.startswith("my study: ")
     assert f"Warning: {result.warnings[0]}" in text
-    assert "<img src=x>: +" in text
-    assert "Warning: shift: left out" in html
+    assert "<img src=x> is " in text
+    assert "Warning: On shift: left out" in html
     assert "&lt;img src=x&gt;: +" in html
     assert "<img" not in html
 

@@ -85,7 +85,7 @@ def test_mean_per_class_is_balanced_accuracy_on_the_common_classes(planned):
     assert contrasts[["group", "n_families", "against_families"]].to_numpy().tolist() == [
         ["odd", 4, 3]
     ]
-    assert "odd and even" in Path("results/studies/main/summary.txt").read_text()
+    assert "on away than even" in Path("results/studies/main/summary.txt").read_text()
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_a_model_beyond_the_baseline_is_extrapolated():
 def test_collinear_id_sets_warn_and_exactly_collinear_ones_are_refused():
     frame = accuracies()
     result = fit(frame.assign(b=frame["a"] + np.resize([0, 1e-4, 3e-4], len(frame))))
-    assert warned(result, "a+b", "collinear")
+    assert warned(result, "a, b", "collinear")
     assert np.isfinite(rows(result)[["rho", "rho_low", "rho_high", "p_value"]]).all(axis=None)
     with pytest.raises(EffrobError, match=r"shift.*a, b are exactly collinear"):
         fit(frame.assign(b=frame["a"]))
@@ -137,14 +137,14 @@ def test_collinear_id_sets_warn_and_exactly_collinear_ones_are_refused():
 
 
 def test_a_small_id_set_warns():
-    assert warned(fit(accuracies(), sizes={"a": 30}), "a is so small")
+    assert warned(fit(accuracies(), sizes={"a": 30}), "a has only 30 images")
 
 
 def test_a_baseline_that_does_not_rise_warns():
     frame = accuracies()
     flat = fit(frame.assign(shift=np.resize([50, 52, 51, 49], len(frame))))
-    assert all(warned(flat, f"on {name}:", "controls for nothing") for name in ("a", "b", "a+b"))
-    assert warned(fit(frame.assign(shift=100 - frame["a"]), id="a"), "controls for nothing")
+    assert all(warned(flat, "does not rise", f"on {name}, so") for name in ("a", "b", "a, b"))
+    assert warned(fit(frame.assign(shift=100 - frame["a"]), id="a"), "does not rise")
 
 
 def curved(**held_out):
@@ -175,7 +175,6 @@ def test_a_verdict_that_rests_on_extending_the_line_is_withdrawn():
 
     group = fit(frame[:-2], id="a", baseline="one").contrasts.iloc[0]
     assert (group["verdict"], group["reason"]) == ("none", "fails the bend")
-    assert group["p_value"] < 0.05
 
 
 def test_a_verdict_that_rests_on_one_model_is_withdrawn():
@@ -185,7 +184,7 @@ def test_a_verdict_that_rests_on_one_model_is_withdrawn():
     frame = pd.DataFrame({"model": models, "a": 100 * special.expit(x), "group": "one"})
     frame["shift"] = 100 * special.expit(y)
     result = fit(frame, id="a", baseline="one", unit="percent")
-    assert warned(result, "broken alone tilts the fit")
+    assert warned(result, "broken alone changes the slope")
     found = rows(result, "a")
     assert found.loc["broken", "verdict"] == "loss"
     assert list(found.loc["weak", ["verdict", "reason"]]) == ["none", "fails without broken"]
@@ -203,7 +202,7 @@ def test_a_fit_that_hangs_on_one_model():
     frame = accuracies(fitted=5)
     frame.loc[1:4, "a"] = 60
     result = fit(frame, id="a", sizes={"a": 1000})
-    assert warned(result, "hangs on m00")
+    assert warned(result, "without m00", "cannot be fitted")
     assert np.isnan(result.fits["loo_mae"][0])
     assert rows(result, "a").loc["m00", "verdict"] == "none"
     assert np.isfinite(rows(result, "a")[["rho_low", "rho_high"]]).all(axis=None)

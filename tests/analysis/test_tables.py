@@ -171,7 +171,7 @@ def test_the_first_matching_pattern_gives_the_group():
 def test_id_accuracy_on_the_comparisons_classes():
     frame = FRAME.assign(a_on_shift=FRAME["a"] + 5)
     ignored = fit(frame, id="a")
-    assert warned(ignored, "not measured on this comparison's classes")
+    assert warned(ignored, "not measured on the classes")
     assert set(ignored.robustness["id_classes"]) == {"other"}
     named = fit(frame, id="a", id_columns={"shift": {"a": "a_on_shift"}})
     assert set(named.robustness["id_classes"]) == {"common"}

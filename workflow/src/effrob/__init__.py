@@ -1,3 +1,3 @@
 """Effective robustness of image classifiers, against single- and multi-ID baselines."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

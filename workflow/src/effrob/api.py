@@ -87,6 +87,7 @@ def fit(
     baseline: Names = (),
     saved: File | None = None,
     contrasts: Sequence[Sequence[str]] = (),
+    primary: Names | None = None,
     margin: float = DEFAULT_MARGIN,
     metric: Metric | None = None,
     scale: ScaleName | None = None,
@@ -107,7 +108,8 @@ def fit(
 
     With `saved`, the path of a fit.json, score against that in place of fitting `baseline`; `id`
     and `ood` then default to the saved ones. `contrasts` are pairs of a group and what it is set
-    against. `group_rules` and `family_rules` are pairs of a name and its models' name patterns.
+    against, and `primary` is the one pair that was planned, or one held-out group.
+    `group_rules` and `family_rules` are pairs of a name and its models' name patterns.
     `display` has the keys of a config's `display`, as in `{"labels": "*clip*", "diagonal": True}`.
     The other arguments are the keys of a study and of its tables. Bad input raises `EffrobError`.
     """
@@ -127,6 +129,7 @@ def fit(
         "baseline": baseline,
         "fit": saved,
         "contrasts": contrasts,
+        "primary": primary,
         "margin": margin,
         "metric": metric,
         "scale": scale,

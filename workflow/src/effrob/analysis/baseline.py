@@ -53,6 +53,11 @@ class Fit:
         rise: Floats = (scaled * self.weights).sum(axis=-1)
         return self.intercept + rise
 
+    def position(self, scaled: Floats) -> Floats:
+        """The prediction up to a shift and a scale, so that a flat fit still orders the models."""
+        direction = self.weights / max(float(np.abs(self.weights).max()), NEGLIGIBLE)
+        return (scaled - self.centre) @ direction
+
     def leverage(self, scaled: Floats) -> Floats:
         distance: Floats = np.square((scaled - self.centre) @ self.whitener).sum(axis=-1)
         return 1 / self.n_models + distance

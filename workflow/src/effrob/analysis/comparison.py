@@ -141,33 +141,32 @@ def usable_rows(
     floors = sources.spec.floors()
     models, columns = sorted(sources.groups), []
 
-    def keep(kept: list[str], reason: str) -> list[str]:
+    def keep(kept: list[str], reason: str, testset: str) -> list[str]:
+        """`reason` has `{}` in the place of the test set."""
         if dropped := sorted(set(models) - set(kept) - set(members)):
-            remarks.warn(f"{ood}: left out {reason}: {some(dropped, 25)}.", routine=True)
-            remarks.left_out += [(ood, model, reason) for model in dropped]
+            title = sources.spec.column_for(ood, testset)
+            why = reason.format("that set" if testset == ood else title)
+            remarks.warn(f"left out {why}: {some(dropped, 25)}.", on=ood, routine=True)
+            remarks.left_out += [(ood, model, reason.format(title)) for model in dropped]
         return kept
 
     for testset in (*sources.spec.id, ood):
         column = sources.readings(ood, testset) | _evaluated(scored.get(testset))
         columns.append(column)
-        title = sources.spec.column_for(ood, testset)
-        models = keep([m for m in models if m in column], f"for lack of an accuracy on {title}")
+        models = keep([m for m in models if m in column], "for lack of an accuracy on {}", testset)
         floor = floors.get(testset, 0)
-        models = keep(
-            [m for m in models if column[m].top1 >= floor], f"for being under {floor:g}% on {title}"
-        )
+        high_enough = [m for m in models if column[m].top1 >= floor]
+        models = keep(high_enough, f"for being under {floor:g}% on {{}}", testset)
         if not sources.scale.holds_edges:
-            models = keep(
-                [m for m in models if column[m].n or 0 < column[m].top1 < 100],
-                f"for having 0% or 100% on {title}, whose size is not given",
-            )
+            inside = [m for m in models if column[m].n or 0 < column[m].top1 < 100]
+            models = keep(inside, "for having 0% or 100% on {}, whose size is not given", testset)
     return {model: tuple(column[model] for column in columns) for model in models}
 
 
 def require_enough(sources: Sources, ood: str, baseline: set[str], remarks: Remarks) -> None:
     spec = sources.spec
     if len(baseline) < (fewest := fewest_models(len(spec.id))):
-        left_out = [line for line in remarks.warnings if line.startswith(f"{ood}: left out")]
+        left_out = [line for line in remarks.warnings if ": left out for" in line]
         raise EffrobError(
             "\n".join(
                 [

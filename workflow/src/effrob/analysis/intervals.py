@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,10 @@ from effrob.spec.errors import EffrobError
 
 MAX_REDRAWS = 300
 MAX_MODEL_RESAMPLES = 20_000_000
+NOISE_RESAMPLES = 300
+"""Contrasts need only variances from the resamples, for which these many do."""
+GROUP_SHARE = 0.1
+"""In a table, this share of the binomial variance is taken to be common to a group's models."""
 
 
 def clopper_pearson(correct: Floats, n: Floats) -> tuple[Floats, Floats]:
@@ -71,48 +76,40 @@ class Bootstrap:
                 f"of {MAX_MODEL_RESAMPLES:,}. Lower `resamples`, or narrow `groups`."
             )
         accuracy = _resample_accuracies(comparison, resamples, seed)
-        scaled = comparison.scale.forward(accuracy, comparison.n)
-        fitted = np.flatnonzero(comparison.in_baseline)
-        picks, usable = _resample_baseline(
-            comparison.scaled[fitted, :-1],
-            scaled[:, fitted, :-1],
-            generator(seed, "baseline", comparison.ood),
-        )
+        self.image_noise = image_noise(comparison, accuracy[:NOISE_RESAMPLES], seed)
         self._comparison = comparison
         self._seed = seed
         self._scale = comparison.scale
-        self._accuracy = accuracy[usable, :, -1]
-        self._scaled = scaled[usable]
-        self._baseline = np.take_along_axis(self._scaled, fitted[picks[usable], None], axis=1)
+        self._accuracy = accuracy[..., -1]
+        self._scaled = comparison.scale.forward(accuracy, comparison.n)
+        self._baselines: dict[str, tuple[Floats, NDArray[np.bool_]]] = {}
 
     def rho_interval(self, id_positions: Sequence[int]) -> tuple[Floats, Floats]:
         """Each model's interval, under the fit to these of the ID sets."""
-        columns = list(id_positions)
-        centre = self._baseline.mean(axis=1, keepdims=True)
-        centred = self._baseline - centre
+        resampled = self.resampled_rho(id_positions, self._comparison.ood)
+        return percentile_interval(resampled, self._estimate(list(id_positions)))
+
+    def resampled_rho(self, id_positions: Sequence[int], stream: str) -> Floats:
+        """Of shape (resamples, models), and NaN where a resample fixes no fit.
+
+        Comparisons with the same baseline models draw the same ones from the same `stream`.
+        """
+        if stream not in self._baselines:
+            fitted = np.flatnonzero(self._comparison.in_baseline)
+            picks, usable = _resample_baseline(
+                self._comparison.scaled[fitted, :-1],
+                self._scaled[:, fitted, :-1],
+                generator(self._seed, "baseline", stream),
+            )
+            drawn = np.take_along_axis(self._scaled, fitted[picks, None], axis=1)
+            self._baselines[stream] = drawn, usable
+        (baseline, usable), columns = self._baselines[stream], list(id_positions)
+        centre = baseline.mean(axis=1, keepdims=True)
+        centred = baseline - centre
         weights = np.linalg.pinv(centred[..., columns]) @ centred[..., -1:]
         predicted = centre[..., -1:] + (self._scaled[..., columns] - centre[..., columns]) @ weights
         rho = self._accuracy - self._scale.inverse(predicted[..., 0])
-        low, middle, high = np.quantile(rho, [ALPHA / 2, 0.5, 1 - ALPHA / 2], axis=0)
-        # A resample's added noise flattens its fit, which can move all resamples off the estimate.
-        shift = self._estimate(columns) - middle
-        return low + shift, high + shift
-
-    def images_alone(self) -> Floats:
-        """Scaled accuracies of shape (resamples, models, test sets), for the contrasts.
-
-        Where binomial noise stands in for the images, a family shares its draw. Otherwise more
-        checkpoints of one run would seem to be more images.
-        """
-        comparison = self._comparison
-        if np.isnan(comparison.n).all():
-            return comparison.scaled[None]
-        scaled, spread = self._scaled.copy(), np.sqrt(comparison.noise_variance)
-        for row, column in np.argwhere(~comparison.evaluated & (spread > 0)).tolist():
-            names = (comparison.testsets[column], comparison.families[row])
-            noise = generator(self._seed, "family", *names).standard_normal(len(scaled))
-            scaled[:, row, column] = comparison.scaled[row, column] + spread[row, column] * noise
-        return scaled
+        return np.where(usable[:, None], rho, np.nan)
 
     def _estimate(self, columns: list[int]) -> Floats:
         comparison = self._comparison
@@ -124,6 +121,17 @@ class Bootstrap:
         names = [comparison.testsets[column] for column in columns]
         fit = least_squares(names, self._scale, x[fitted], y[fitted])
         return comparison.top1[:, -1] - self._scale.inverse(fit.predict_scaled(x))
+
+
+def percentile_interval(resampled: Floats, estimate: Floats) -> tuple[Floats, Floats]:
+    """From resamples of shape (resamples, models), moved so that their median is the estimate.
+
+    A resample's added noise flattens its fit, which can move all resamples off the estimate.
+    """
+    usable = resampled[~np.isnan(resampled).any(axis=1)]
+    low, middle, high = np.quantile(usable, [ALPHA / 2, 0.5, 1 - ALPHA / 2], axis=0)
+    shift = estimate - middle
+    return low + shift, high + shift
 
 
 def _resample_accuracies(comparison: Comparison, resamples: int, seed: int) -> Floats:
@@ -143,6 +151,35 @@ def _resample_accuracies(comparison: Comparison, resamples: int, seed: int) -> F
                 correct = rng.binomial(reading.n, reading.top1 / 100, resamples)
                 accuracy[:, row, column] = 100 * correct / reading.n
     return accuracy
+
+
+def image_noise(comparison: Comparison, resampled: Floats, seed: int) -> Floats:
+    """How far each resample moves the scaled accuracies: (models, resamples, test sets).
+
+    Where a table gives only a size, normal noise stands in, with a draw for each family and one for
+    each group. Otherwise more checkpoints or more runs would seem to be more images.
+    """
+    count, spread = len(resampled), np.sqrt(comparison.noise_variance)
+    noise = np.zeros((len(comparison.models), count, len(comparison.testsets)))
+    for column, testset in enumerate(comparison.testsets):
+        rows = np.flatnonzero(comparison.evaluated[:, column])
+        drawn = comparison.scale.forward(resampled[:, rows, column], comparison.n[rows, column])
+        noise[rows, :, column] = (drawn - drawn.mean(axis=0)).T
+        rows = np.flatnonzero(~comparison.evaluated[:, column] & (spread[:, column] > 0))
+        for kind, names, share in [
+            ("family", np.array(comparison.families), 1),
+            ("group", comparison.groups, GROUP_SHARE),
+        ]:
+            draws = [_normal(count, seed, kind, testset, name) for name in names[rows].tolist()]
+            size = share**0.5 * spread[rows, column, None]
+            noise[rows, :, column] += size * np.reshape(draws, (-1, count))
+    return noise
+
+
+@lru_cache(maxsize=2**13)
+def _normal(count: int, seed: int, *names: str) -> Floats:
+    """Cached, since every comparison of a study asks for its ID sets' draws."""
+    return generator(seed, *names).standard_normal(count)
 
 
 def _resample_baseline(

@@ -100,7 +100,8 @@ def require_groups(spec: StudySpec, known: list[str]) -> None:
         )
     for group in spec.named_groups():
         if group not in known:
-            where = "" if group in (*spec.baseline, *(spec.groups or [])) else "`contrasts`: "
+            key = "primary" if group in (spec.primary or ()) else "contrasts"
+            where = "" if group in (*spec.baseline, *(spec.groups or [])) else f"`{key}`: "
             problems.add(
                 f"{where}No model is in the group '{group}'. {nearest(group, known)}{hint}"
             )

@@ -39,10 +39,18 @@ class Pair:
         sides = (side.rows for side in (self.group, self.against) if not side.in_baseline)
         return np.concatenate([np.array([], dtype=np.intp), *sides])
 
+    @property
+    def names(self) -> tuple[str, str]:
+        return self.group.name, self.against.name
+
     @cached_property
-    def question(self) -> frozenset[Side]:
-        """The same for a pair and its reverse, which are one test."""
-        return frozenset((self.group, self.against))
+    def question(self) -> frozenset[bytes]:
+        """The same for pairs that compare the same models, such as a pair and its reverse."""
+        return frozenset(side.rows.tobytes() for side in (self.group, self.against))
+
+
+def whole_baseline(comparison: Comparison) -> Side:
+    return Side(BASELINE, np.flatnonzero(comparison.in_baseline), in_baseline=True)
 
 
 def sides_of(comparison: Comparison, *, fitted: bool) -> dict[str, Side]:
@@ -62,17 +70,19 @@ def pairs_of(comparison: Comparison, spec: StudySpec, remarks: Remarks) -> list[
             "`contrasts` lists are compared."
         )
         paired = []
-    baseline = Side(BASELINE, np.flatnonzero(comparison.in_baseline), in_baseline=True)
+    baseline = whole_baseline(comparison)
     pairs = [Pair(later, first) for first, later in combinations(paired, 2)]
     pairs += [Pair(side, baseline) for side in held_out.values()]
 
-    named = held_out | fitted
-    for names in spec.contrasts:
+    named = held_out | fitted | {BASELINE: baseline}
+    for names in spec.listed_contrasts():
+        if names[1] == BASELINE and names[0] in held_out:
+            continue
         for name in names:
             named.setdefault(name, Side(name, np.array([], dtype=np.intp), in_baseline=False))
             if name in fitted and name in held_out:
                 remarks.note(
-                    f"In `contrasts`, '{name}' means the saved fit's members. To compare the new "
+                    f"In a contrast, '{name}' means the saved fit's members. To compare the new "
                     "models of that group, give them another."
                 )
         pairs.append(Pair(named[names[0]], named[names[1]]))

@@ -1,7 +1,10 @@
 """One model's accuracy on one test set, wherever it comes from."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal
+
+from effrob.spec.errors import some
 
 EVALUATED = "evaluated"
 SAVED_FIT = "saved fit"
@@ -31,23 +34,39 @@ class Lineage:
 
 
 @dataclass
+class _Warning:
+    message: str
+    routine: bool
+    ood_sets: dict[str, None] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return f"On {some(self.ood_sets)}: {self.message}" if self.ood_sets else self.message
+
+
+@dataclass
 class Remarks:
     """Collects a result's warnings and notes, each once."""
 
-    warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     left_out: list[tuple[str, str, str]] = field(default_factory=list)
-    _routine: set[str] = field(default_factory=set)
+    _warnings: dict[Hashable, _Warning] = field(default_factory=dict)
 
-    def warn(self, message: str, *, routine: bool = False) -> None:
-        """A `routine` warning is one that a sound study may have too."""
-        if message not in self.warnings:
-            self.warnings.append(message)
-        if routine:
-            self._routine.add(message)
+    @property
+    def warnings(self) -> list[str]:
+        """With the routine ones last."""
+        return [str(one) for one in sorted(self._warnings.values(), key=lambda one: one.routine)]
 
-    def routine_last(self) -> tuple[str, ...]:
-        return tuple(sorted(self.warnings, key=self._routine.__contains__))
+    def warn(
+        self, message: str, *, on: str = "", topic: Hashable = None, routine: bool = False
+    ) -> None:
+        """Warn once, naming every OOD set that the warning is given `on`.
+
+        Of several messages on one `topic`, the first stands for all. A `routine` warning is one
+        that a sound study may have too.
+        """
+        warning = self._warnings.setdefault(topic or message, _Warning(message, routine))
+        if on:
+            warning.ood_sets[on] = None
 
     def note(self, message: str) -> None:
         if message not in self.notes:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from pathlib import Path
 
 import pandas as pd
@@ -56,6 +57,9 @@ def read_result(folder: Path) -> StudyResult:
     spec = StudySpec.model_validate(record["spec"]).model_copy(update={"fit": fit})
     scale = SCALES[spec.scale or "logit"]
     frames = {name: _unpacked(text) for name, text in record["frames"].items()}
+    # Release 0.2.0 had neither column.
+    newer = {"adjusted_difference": math.nan, "primary": False}
+    missing = {name: value for name, value in newer.items() if name not in frames["contrasts"]}
     return StudyResult(
         name=record["name"],
         spec=spec,
@@ -63,7 +67,7 @@ def read_result(folder: Path) -> StudyResult:
         accuracy=frames["accuracy"],
         fits=frames["fits"],
         robustness=frames["robustness"],
-        contrasts=frames["contrasts"],
+        contrasts=frames["contrasts"].assign(**missing),
         baselines={
             (ood, "+".join(ids)): Coefficients.model_validate(stored).fit(ids, scale, n_models)
             for ood, ids, n_models, stored in record["baselines"]

@@ -10,7 +10,7 @@ from effrob.spec.display import DisplaySpec
 from effrob.spec.studies import Metric, StudySpec
 
 AVERAGE = "(average)"
-"""In the `ood` column of the paper's tables: the mean over the OOD sets."""
+"""In the `ood` column of `contrasts` and the paper's tables: the mean over the OOD sets."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,8 @@ class StudyResult:
     - `fit_average`: `ood, id, r2, mae, loo_mae, logo_mae`, the means over several OOD sets
     - `rho_by_group`: `ood, id, group, in_baseline, n_models, rho_mean, rho_std, gains, losses,
       gains_extrapolated, losses_extrapolated`
+    - `rho_average`: `ood, id, model, group, in_baseline, accuracy, rho, rho_low, rho_high`, each
+      model's means over several OOD sets
     - `held_out`: `ood, id, model, group, accuracy, rho, rho_low, rho_high, verdict`
     - `kendall_tau`: `ood, id, group, n_models, tau`, between the ranking by rho under the
       single-ID fit `id` and under the multi-ID fit
@@ -80,7 +82,7 @@ class StudyResult:
       left out of the fit
 
     With several OOD sets, `rho_by_group` and `held_out` end with rows whose `ood` is `AVERAGE`,
-    over the models that every comparison has. They have no interval, verdict or count of verdicts.
+    over the models that every comparison has. They have no verdict or count of verdicts.
     """
 
     classes: dict[str, tuple[str, ...]]
@@ -106,14 +108,18 @@ class StudyResult:
 
     `ood, id, group, against, n_models, n_families, difference, low, high, offset, offset_se,
     p_value, verdict, reason, fate, extrapolated, in_baseline, against_families, limited_by,
-    n_held_out, n_extrapolated`
+    n_held_out, n_extrapolated, adjusted_difference, primary`
 
-    `difference` and its 95% interval are in points, and `offset` is on the fit's scale. `verdict`
-    is `gain`, `loss`, `same` or `none`, and `p_value` is Holm-adjusted. `reason` says why there is
-    no test, or why a gain or loss became `none`. `fate` is what the plane makes of a line's gain
-    or loss: `remains`, `vanishes`, `shrinks` or `undecided`. `extrapolated` holds if it does for
-    any model of the pair, and `n_extrapolated` for how many of its `n_held_out`. `limited_by` is
-    what widens the interval most: the fit's `tilt`, or too few `runs` or `images`. `n_models`,
+    With several OOD sets, rows whose `ood` is `AVERAGE` follow the others.
+
+    `difference` and its 95% interval are in points, and `offset` is on the fit's scale. The
+    interval also covers that of `adjusted_difference`, which allows for noise in the ID accuracies
+    and for a curved baseline. `verdict` is `gain`, `loss`, `same` or `none`. `p_value` is
+    Holm-adjusted, but for the `primary` contrast. `reason` says why there is no test, or why a
+    significant `difference` got no verdict. `fate` is what the plane makes of a line's gain or
+    loss: `remains`, `vanishes`, `shrinks` or `undecided`. `extrapolated` holds if it does for any
+    model of the pair, and `n_extrapolated` for how many of its `n_held_out`. `limited_by` is what
+    widens the interval most: uncertain slopes (`tilt`), or too few `runs` or `images`. `n_models`,
     `n_families` and `in_baseline` are those of `group`.
     """
 

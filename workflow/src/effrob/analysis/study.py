@@ -9,12 +9,13 @@ import pandas as pd
 from effrob.analysis import cautions, frames
 from effrob.analysis.baseline import Fit, least_squares
 from effrob.analysis.comparison import Comparison, build_comparison, require_enough, usable_rows
-from effrob.analysis.contrasts import contrasts_of
+from effrob.analysis.contrasts import contrast_frame, contrast_rows
+from effrob.analysis.gaps import Gap, gaps_of
 from effrob.analysis.intervals import Bootstrap
 from effrob.analysis.membership import require_groups
 from effrob.analysis.pairs import pairs_of
 from effrob.analysis.readings import Lineage, Remarks
-from effrob.analysis.results import StudyResult
+from effrob.analysis.results import AVERAGE, StudyResult
 from effrob.analysis.same_images import check_same_images
 from effrob.analysis.scored import Scored
 from effrob.analysis.sources import Sources, load_sources
@@ -40,7 +41,9 @@ def analyse_study(
     `comparisons[ood][testset]` has their outcomes on that comparison's classes. `notes` are the
     caller's warnings. `frame` stands in for the file of the spec's only table.
     """
-    remarks = Remarks(warnings=list(notes))
+    remarks = Remarks()
+    for note in notes:
+        remarks.warn(note)
     sources = load_sources(spec, groups, remarks, frame, lineages)
     spec = sources.spec
     # Planning has checked a study of evaluated models, and a partial one may lack whole groups.
@@ -64,20 +67,31 @@ def analyse_study(
             "gives it one. If members share a run, name it, or fit the baseline again."
         )
 
-    baselines, fit_rows, group_out, model_rows, contrasts = {}, [], [], [], []
+    families = sorted({family for comparison in built for family in comparison.families})
+    family_numbers = {family: number for number, family in enumerate(families)}
+    baselines, fit_rows, group_out, model_rows = {}, [], [], []
+    gaps: dict[str, dict[str, list[Gap]]] = {ood: {} for ood in spec.ood}
+    mean_resamples: dict[str, pd.DataFrame] = {}
     for comparison in built:
         fits = [_baseline(sources, comparison, id_sets) for id_sets in spec.id_choices()]
         bootstrap = Bootstrap(comparison, spec.resamples, spec.seed)
+        pairs = pairs_of(comparison, spec, remarks)
         for fit in fits:
             columns = comparison.columns_of(fit.id)
             baselines[comparison.ood, fit.name] = fit
-            cautions.check_fit(comparison, fit, columns, remarks)
+            cautions.check_fit(comparison, fit, remarks)
             fit_row, group_rows = frames.quality_rows(comparison, fit, columns)
             fit_rows.append(fit_row)
             group_out += group_rows
             model_rows.append(frames.robustness_rows(comparison, fit, columns, bootstrap))
-        pairs = pairs_of(comparison, spec, remarks)
-        contrasts.append(contrasts_of(comparison, fits, pairs, bootstrap, spec.margin))
+            gaps[comparison.ood][fit.name] = gaps_of(
+                comparison, fit, pairs, bootstrap.image_noise, family_numbers
+            )
+            if len(built) > 1:
+                rho = bootstrap.resampled_rho(columns, AVERAGE) / len(built)
+                share = pd.DataFrame(rho, columns=comparison.models)
+                mean_resamples[fit.name] = share + mean_resamples.get(fit.name, 0)
+    cautions.check_ranges(built, baselines, remarks)
 
     quality, robustness = pd.DataFrame(fit_rows), pd.concat(model_rows, ignore_index=True)
     accuracy = pd.concat(
@@ -92,13 +106,14 @@ def analyse_study(
         robustness=robustness,
         baselines=baselines,
         group_lines=group_lines(spec, sources.scale, accuracy),
-        tables=paper_tables(spec, quality, robustness) | {"group_out": pd.DataFrame(group_out)},
+        tables=paper_tables(spec, quality, robustness, mean_resamples)
+        | {"group_out": pd.DataFrame(group_out)},
         classes={comparison.ood: comparison.classes for comparison in built},
-        warnings=remarks.routine_last(),
+        warnings=tuple(remarks.warnings),
         notes=tuple(remarks.notes),
         restricted={comparison.ood: comparison.restricted for comparison in built},
         left_out=tuple(remarks.left_out),
-        contrasts=pd.concat(contrasts, ignore_index=True),
+        contrasts=contrast_frame(contrast_rows(gaps, spec)),
     )
 
 

@@ -1,30 +1,49 @@
 """The tables of Shi et al., and their lines for single groups. `StudyResult` describes them."""
 
 import sys
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from effrob.analysis.baseline import Fit, determines_fit, fewest_models, least_squares
+from effrob.analysis.intervals import percentile_interval
 from effrob.analysis.results import AVERAGE
 from effrob.analysis.scales import Scale
 from effrob.spec.studies import StudySpec
 
 FIT_QUALITY = ["ood", "id", "n_models", "r2", "mae", "loo_mae", "logo_mae"]
 HELD_OUT = ["ood", "id", "model", "group", "accuracy", "rho", "rho_low", "rho_high", "verdict"]
+RHO_AVERAGE = [
+    "ood",
+    "id",
+    "model",
+    "group",
+    "in_baseline",
+    "accuracy",
+    "rho",
+    "rho_low",
+    "rho_high",
+]
 KENDALL_TAU = ["ood", "id", "group", "n_models", "tau"]
 
 
 def paper_tables(
-    spec: StudySpec, fits: pd.DataFrame, robustness: pd.DataFrame
+    spec: StudySpec,
+    fits: pd.DataFrame,
+    robustness: pd.DataFrame,
+    mean_resamples: Mapping[str, pd.DataFrame],
 ) -> dict[str, pd.DataFrame]:
-    rows = robustness
+    """`mean_resamples` has by fit the resamples of rho's mean over the OOD sets, by model."""
+    rows, averages = robustness, pd.DataFrame(columns=RHO_AVERAGE)
     if len(spec.ood) > 1:
-        rows = pd.concat([robustness, _averages(robustness, len(spec.ood))], ignore_index=True)
+        averages = _averages(robustness, len(spec.ood), mean_resamples)
+        rows = pd.concat([robustness, averages], ignore_index=True)
     return {
         "fit_quality": fits[FIT_QUALITY],
         "fit_average": _fit_average(spec, fits),
         "rho_by_group": _rho_by_group(rows),
+        "rho_average": averages,
         "held_out": rows.loc[~rows["in_baseline"], HELD_OUT].reset_index(drop=True),
         "kendall_tau": _kendall_tau(spec, robustness),
     }
@@ -51,7 +70,9 @@ def _fit_average(spec: StudySpec, fits: pd.DataFrame) -> pd.DataFrame:
     return table if len(spec.ood) > 1 else table[:0]
 
 
-def _averages(robustness: pd.DataFrame, n_ood_sets: int) -> pd.DataFrame:
+def _averages(
+    robustness: pd.DataFrame, n_ood_sets: int, mean_resamples: Mapping[str, pd.DataFrame]
+) -> pd.DataFrame:
     """Over the models that every comparison has: a mean over fewer sets would not be comparable."""
     means = robustness.groupby(["id", "model", "group"], sort=False, as_index=False).agg(
         in_baseline=("in_baseline", "any"),
@@ -59,7 +80,12 @@ def _averages(robustness: pd.DataFrame, n_ood_sets: int) -> pd.DataFrame:
         rho=("rho", "mean"),
         sets=("ood", "size"),
     )
-    return means[means["sets"] == n_ood_sets].drop(columns="sets").assign(ood=AVERAGE)
+    means = means[means["sets"] == n_ood_sets].assign(ood=AVERAGE, rho_low=np.nan, rho_high=np.nan)
+    for fit, rows in means.groupby("id"):
+        resampled = mean_resamples[str(fit)][rows["model"]].to_numpy()
+        ends = percentile_interval(resampled, rows["rho"].to_numpy())
+        means.loc[rows.index, ["rho_low", "rho_high"]] = np.column_stack(ends)
+    return means[RHO_AVERAGE].reset_index(drop=True)
 
 
 def _rho_by_group(rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The second tests that a gain or a loss must survive, of a model or of a group."""
+"""The second tests that a single model's gain or loss must survive."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,13 +25,10 @@ class Trial:
     """The row of a model that leaves the fit."""
 
     def regressors(self, x: Floats) -> Floats:
-        """From scaled ID accuracies of shape (..., models, ID sets)."""
+        """From scaled ID accuracies with a row per model."""
         if self.bend is None:
             return x
-        # Centring and scaling change no prediction, and keep a nearly flat fit's square visible.
-        direction = self.bend.weights / max(float(np.abs(self.bend.weights).max()), NEGLIGIBLE)
-        rise = (x - self.bend.centre) @ direction
-        return np.concatenate([x, np.square(rise)[..., None]], axis=-1)
+        return np.column_stack([x, np.square(self.bend.position(x))])
 
     def kept(self, count: int) -> NDArray[np.bool_]:
         return np.array([row != self.without for row in range(count)])

@@ -51,6 +51,13 @@ def fit(
         Repeated,
         Option(metavar="GROUP,AGAINST", help="Also compare these two groups."),
     ] = None,
+    primary: Annotated[
+        str | None,
+        Option(
+            metavar="GROUP[,AGAINST]",
+            help="The one comparison that you planned. Its p-value is not adjusted for the others.",
+        ),
+    ] = None,
     margin: Annotated[
         float,
         Option(metavar="POINTS", help="The largest gap at which two groups count as the same."),
@@ -153,6 +160,7 @@ def fit(
         baseline=baseline or (),
         saved=saved,
         contrasts=_pairs("--contrast", "GROUP,AGAINST", contrast, ","),
+        primary=[name.strip() for name in primary.split(",")] if primary else None,
         margin=margin,
         metric=metric,
         scale=scale,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from effrob.analysis.contrasts import FEWEST_FAMILIES
+from effrob.analysis.gaps import FEWEST_FAMILIES
 from effrob.analysis.readings import Remarks
 from effrob.analysis.same_images import Measured, other_images_warning
 from effrob.analysis.sources import Sources, load_sources

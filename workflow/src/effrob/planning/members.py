@@ -9,7 +9,7 @@ from effrob.spec import paths
 from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, Problems, nearest, some
 from effrob.spec.files import FileMemo
-from effrob.spec.groups import UNGROUPED, composed, lookalikes, respellings
+from effrob.spec.groups import BASELINE, UNGROUPED, composed, lookalikes, respellings
 from effrob.spec.models import Model
 from effrob.spec.plan import PlannedStudy
 from effrob.spec.studies import StudySpec
@@ -102,7 +102,10 @@ def _groups_are_known(
     _require_known(f"{where}.baseline", "group", spec.baseline, known, problems)
     _require_known(f"{where}.groups", "group", spec.groups or [], known, problems)
     contrasted = [group for pair in spec.contrasts for group in pair]
-    _require_known(f"{where}.contrasts", "group", contrasted, known, problems)
+    for key, names in (("contrasts", contrasted), ("primary", list(spec.primary or ()))):
+        _require_known(
+            f"{where}.{key}", "group", [n for n in names if n != BASELINE], known, problems
+        )
     return len(problems.messages) == before
 
 

@@ -51,6 +51,7 @@ def displayed(result: StudyResult) -> StudyResult:
                 "ood": [*map(testset, spec.ood)],
                 "baseline": [*map(group, spec.baseline)],
                 "contrasts": [tuple(map(group, pair)) for pair in spec.contrasts],
+                "primary": spec.primary and tuple(map(group, spec.primary)),
                 "min_accuracy": floors,
             }
         ),

@@ -8,8 +8,9 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from effrob.spec.base import Frozen
+from effrob.spec.bundle import fit_file
 from effrob.spec.errors import nearest, some
-from effrob.spec.groups import Label
+from effrob.spec.groups import BASELINE, Label
 
 ScaleName = Literal["logit", "probit", "linear"]
 Unit = Literal["percent", "fraction"]
@@ -29,6 +30,13 @@ def _pairs(value: object) -> object:
         if not isinstance(pair, list | tuple) or len(pair) != 2:
             raise ValueError("Write a list of pairs, such as [[group, against]]")
     return value
+
+
+def _planned_pair(value: object) -> object:
+    names = _listed(value)
+    if not isinstance(names, list | tuple) or len(names) not in (1, 2):
+        raise ValueError("Write [group, against], or one held-out group")
+    return (*names, BASELINE)[:2]
 
 
 Names = Annotated[list[str], BeforeValidator(_listed)]
@@ -95,6 +103,9 @@ class StudySpec(Frozen):
     """The groups that take part. By default, all."""
     contrasts: Annotated[list[tuple[Label, Label]], BeforeValidator(_pairs)] = []
     """Pairs of groups to compare besides the usual ones, each as `[group, against]`."""
+    primary: Annotated[tuple[Label, Label], BeforeValidator(_planned_pair)] | None = None
+    """The one contrast that was planned before the results were seen, as `[group, against]`, or a
+    held-out group to set against the baseline. Its p-value is not adjusted for the others."""
     margin: float = Field(default=DEFAULT_MARGIN, ge=0, le=100)
     """The points within which two groups count as the same."""
     metric: Metric | None = None
@@ -132,22 +143,32 @@ class StudySpec(Frozen):
             _require_known("id_columns", list(columns), "ID sets", self.id)
         if self.groups is not None:
             _require_known("baseline", self.baseline, "`groups`", self.groups)
-        for pair in self.contrasts:
+        for pair in self.listed_contrasts():
+            key = "primary" if pair == self.primary else "contrasts"
             if pair[0] == pair[1]:
-                raise ValueError(f"`contrasts` sets '{pair[0]}' against itself. Name two groups.")
+                raise ValueError(f"`{key}` sets '{pair[0]}' against itself. Name two groups.")
+            if pair[1] == BASELINE and pair[0] in self.baseline and self.fit is None:
+                raise ValueError(
+                    f"`{key}` sets '{pair[0]}' against the baseline, of which it is a part. Name "
+                    "the group to compare it with."
+                )
             if self.groups is not None and self.fit is None:
-                _require_known("contrasts", list(pair), "`groups`", self.groups)
+                _require_known(key, _groups_of(pair), "`groups`", self.groups)
         if bool(self.baseline) == (self.fit is not None):
             raise ValueError("Give either `baseline`, the groups to fit, or `fit`, a saved fit.")
         return self
 
+    def listed_contrasts(self) -> list[tuple[str, str]]:
+        """The primary contrast, then those under `contrasts`."""
+        return list(dict.fromkeys([*filter(None, [self.primary]), *self.contrasts]))
+
     def named_groups(self) -> list[str]:
-        contrasted = (group for pair in self.contrasts for group in pair)
+        contrasted = (group for pair in self.listed_contrasts() for group in _groups_of(pair))
         return list(dict.fromkeys([*self.baseline, *(self.groups or []), *contrasted]))
 
     def input_files(self) -> list[Path]:
         """Files besides shards that the study reads."""
-        return [table.path for table in self.tables] + ([self.fit] if self.fit else [])
+        return [table.path for table in self.tables] + ([fit_file(self.fit)] if self.fit else [])
 
     def id_choices(self) -> list[tuple[str, ...]]:
         """The ID sets of each fit: each alone, then all together."""
@@ -167,6 +188,10 @@ class StudySpec(Frozen):
         if isinstance(self.min_accuracy, dict):
             return self.min_accuracy
         return dict.fromkeys(self.id, self.min_accuracy)
+
+
+def _groups_of(pair: tuple[str, str]) -> list[str]:
+    return [pair[0]] if pair[1] == BASELINE else list(pair)
 
 
 def _require_known(key: str, names: list[str], kind: str, known: list[str]) -> None:
