@@ -1,4 +1,4 @@
-"""The study's answer in plain words: groups first, then the fits, then single models."""
+"""The study's answer in plain words: the user's question, other groups, fits and models."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -8,14 +8,13 @@ from textwrap import shorten
 
 from effrob.analysis.results import StudyResult
 from effrob.report.fit_findings import prediction, prediction_on
-from effrob.report.group_findings import Gap, GroupFindings
-from effrob.report.model_findings import HELD_OUT, ModelFindings, Statements
+from effrob.report.group_findings import GroupFindings
+from effrob.report.model_findings import ModelFindings, Statements
 from effrob.report.wording import counted, one_line
 
 SCREEN_ROWS, SCREEN_COLUMNS = 25, 100
-MAX_WARNING = 290
-FEWEST_DETAILS = 2
-"""A summary has this many sentences on single OOD sets, even if long names overflow the screen."""
+MAX_WARNING = 390
+MAX_ADVICE = 2
 
 Line = tuple[int, str]
 """With its depth."""
@@ -33,41 +32,49 @@ class Finding:
 @dataclass(frozen=True)
 class Answer:
     headline: str
+    """One sentence on the primary contrast or the held-out group, if the study has either."""
+    opening: list[str]
+    """More on the same question."""
+    others: list[str]
+    """On the other pairs of groups, over all the OOD sets."""
     findings: list[Finding]
     advice: list[str]
     prediction: str
     models: str
-    """Empty where no groups can be tested, since the headline then has it."""
+    """Empty where the headline has it."""
+    held_out: list[str]
+    """On each held-out model, if there are only a few and their groups are too small to test."""
     caution: str
-    details: list[tuple[str, str]]
-    """Sentences with their OOD sets, in the order in which a summary takes them."""
 
 
 def find_answer(result: StudyResult) -> Answer:
-    groups, models = GroupFindings(result), ModelFindings(result)
-    gaps = {ood: groups.gaps(ood) for ood in result.spec.ood}
+    groups, models, spec = GroupFindings(result), ModelFindings(result), result.spec
     findings = [
         Finding(
-            ood,
-            [*(gap.text for gap in gaps[ood]), *groups.untested(ood)],
-            {"Prediction": prediction_on(result, ood)} | models.statements(ood),
+            ood, groups.on(ood), {"Prediction": prediction_on(result, ood)} | models.statements(ood)
         )
-        for ood in result.spec.ood
+        for ood in spec.ood
     ]
-    caution = "No verdict is not proof of no gain."
-    if len(findings) > 1:
-        caution += " Each OOD set is tested on its own."
-    if len(result.spec.id) == 1:
-        caution += " One ID set cannot tell robustness from a difference in training data."
-    on_groups, on_models = groups.headline(), models.headline()
+    caution = "A result that is not significant does not show that there is no gain."
+    if len(spec.ood) > 1:
+        caution += " The p-values are not adjusted for the number of OOD sets."
+    if len(spec.id) == 1:
+        caution += " With one ID set, a gain may only reflect different training data."
+    opening, contrasts = groups.opening(), result.contrasts
+    is_tested = bool((contrasts["p_value"].notna() & (contrasts["n_held_out"] > 0)).any())
+    held_out = [] if is_tested else [text for ood in spec.ood for text in models.few_held_out(ood)]
+    on_models = models.headline()
+    headline, *opening = opening or held_out or [on_models]
     return Answer(
-        headline=on_groups if groups.any_tested else f"{on_groups} {on_models}".lstrip(),
+        headline=headline,
+        opening=opening,
+        others=groups.others(),
         findings=findings,
         advice=groups.advice(),
         prediction=prediction(result),
-        models=on_models if groups.any_tested else "",
+        models="" if headline == on_models else on_models,
+        held_out=[] if headline in held_out else held_out,
         caution=caution,
-        details=_details(list(gaps.values()), findings),
     )
 
 
@@ -98,36 +105,27 @@ def as_html(result: StudyResult) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{title}{body}</div>'
 
 
-def _details(gaps: list[list[Gap]], findings: list[Finding]) -> list[tuple[str, str]]:
-    """Each OOD set's first gap comes before any set's second."""
-    ranked = [gap for _, gap in sorted(pair for own in gaps for pair in enumerate(own))]
-    # What a line shows and the plane does not is the method's point, so one such gap leads too.
-    leading = ranked[:1] + [gap for gap in ranked if gap.vanishes][:1]
-    held_out = [
-        (finding.ood, " ".join([f"{HELD_OUT}:", *finding.statements[HELD_OUT]]))
-        for finding in findings
-        if HELD_OUT in finding.statements
-    ]
-    first, rest = ([(gap.ood, gap.text) for gap in part] for part in (leading, ranked))
-    return list(dict.fromkeys([*first, *held_out, *rest]))
-
-
 def _outline(result: StudyResult, ending: Sequence[Line] = ()) -> list[Line]:
     """With as many details as fit the screen."""
     answer = find_answer(result)
+    details = [*answer.held_out, *answer.others]
 
     def with_details(count: int) -> list[Line]:
-        lines = [(0, f"{result.name}: {answer.headline}")]
-        for finding in answer.findings:
-            if said := [(2, text) for ood, text in answer.details[:count] if ood == finding.ood]:
-                lines += [(1, f"On {finding.ood}:"), *said]
-        unsaid = len(answer.details[count:])
+        unsaid = len(details[count:])
         more = f"The report has {counted(unsaid, 'more finding')}. " if unsaid else ""
-        closing = [*answer.advice, answer.prediction, answer.models, more + answer.caution]
-        return [*lines, *((1, text) for text in closing if text), *ending]
+        texts = [
+            *answer.opening,
+            *details[:count],
+            *answer.advice[:MAX_ADVICE],
+            answer.prediction,
+            answer.models,
+            more + answer.caution,
+        ]
+        headline = (0, f"{result.name}: {answer.headline}")
+        return [headline, *((1, text) for text in texts if text), *ending]
 
-    count = FEWEST_DETAILS
-    while count < len(answer.details) and _rows(with_details(count + 1)) <= SCREEN_ROWS:
+    count = 1
+    while count < len(details) and _rows(with_details(count + 1)) <= SCREEN_ROWS:
         count += 1
     return with_details(count)
 

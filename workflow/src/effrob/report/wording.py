@@ -1,14 +1,23 @@
 """Numbers and names as the page, the figures and the tables print them."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 
+from effrob.analysis.contrasts import FAILS_NOISE
+from effrob.analysis.gaps import FEWEST_FAMILIES, NO_SLOPES, ONE_FAMILY
 from effrob.analysis.trials import FAILS_BEND
 from effrob.spec.studies import Metric, StudySpec
 
 MISSING = "–"
 MINUS = "−"
+REASONS = {
+    FAILS_BEND: "a curve in the baseline may explain it",
+    FAILS_NOISE: "sampling noise in the ID accuracies may explain it",
+    NO_SLOPES: "the ID accuracies within each group vary too little to give slopes",
+    ONE_FAMILY: "the slopes depend on a single run",
+}
 
 
 def number(value: float, digits: int = 2, *, signed: bool = False) -> str:
@@ -30,30 +39,24 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
 
 
-def so_many(count: int, singular: str, plural: str) -> str:
-    """A count with its verb."""
-    return f"{count:,} {singular if count == 1 else plural}"
-
-
-def of_which_extrapolated(count: int) -> str:
-    return f" ({count:,} extrapolated)" if count else ""
-
-
 def failure(reason: str) -> str:
-    """Why a verdict was withdrawn, for a reader who has not met the method's terms."""
-    return "fails if the extrapolated fit may bend" if reason == FAILS_BEND else reason
+    """A `reason` from the tables as a clause that can follow "because"."""
+    if reason.startswith("fails without "):
+        return f"it is not significant {reason.removeprefix('fails ')}"
+    if found := re.fullmatch(r"no test: (.*) has (\d) famil.*", reason, re.DOTALL):
+        runs = counted(int(found[2]), "independent run")
+        return f"{found[1]} has {runs}, and a test needs {FEWEST_FAMILIES}"
+    return REASONS.get(reason, reason.removeprefix("no test: "))
 
 
 def metric_name(metric: Metric) -> str:
     return "top-1 accuracy" if metric == "top1" else "mean per-class accuracy"
 
 
-def fit_phrases(spec: StudySpec) -> dict[str, str]:
-    """By a fit's `id`, its name in a sentence: each line, then the plane if there is one."""
-    return {
-        "+".join(ids): "the plane" if len(ids) > 1 else f"the {ids[0]} line"
-        for ids in spec.id_choices()
-    }
+def id_sets_phrases(spec: StudySpec) -> dict[str, str]:
+    """By a fit's `id`, the ID sets that it predicts from."""
+    together = "both ID sets" if len(spec.id) == 2 else f"all {len(spec.id)} ID sets"
+    return {"+".join(ids): together if len(ids) > 1 else ids[0] for ids in spec.id_choices()}
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:
