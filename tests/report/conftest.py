@@ -2,7 +2,7 @@ import pytest
 
 from effrob import api
 from support.browser import PHONE, chromium, load, tab
-from support.report import AWKWARD, accuracies, study, with_path
+from support.report import AWKWARD, accuracies, skip_figures, study, with_path
 
 
 def awkward_study(**changes):
@@ -11,11 +11,6 @@ def awkward_study(**changes):
     frame.loc[[0, 1, 8, 9], "group"] = "_<i>$g$</i>"
     display = {"labels": ["$x$"], "diagonal": True}
     return study(frame, ood=["shift", "other"], name="<b>s</b>", display=display, **changes)
-
-
-def skip_figures(monkeypatch):
-    """The paper's figures take most of a report's time."""
-    monkeypatch.setattr("effrob.report.study_report.render", lambda _: {"pdf": b"", "png": b""})
 
 
 @pytest.fixture

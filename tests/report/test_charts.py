@@ -93,19 +93,21 @@ def test_each_gap_stands_in_its_pairs_row_with_its_interval_and_verdict(view):
     pairs = [label.split("\nvs ") for label in panel.y.labels]
     assert len(pairs) == len(rows) / 3
     for fit, points in zip(["A", "B", "A+B"], panel.points, strict=True):
-        for x, y, low, high in zip(points.x, points.y, *points.x_span, strict=True):
+        for x, y, low, high, said in zip(
+            points.x, points.y, *points.x_span, points.notes, strict=True
+        ):
             row = rows.loc[(fit, *pairs[round(-y)])]
             assert [x, low, high] == pytest.approx([row.difference, row.low, row.high], nan_ok=True)
             note = "no test" if np.isnan(row.p_value) else row.verdict
-            assert dict(panel.notes)[y] == (f"{note}*" if row.extrapolated else note)
+            assert said == (f"{note}†" if row.extrapolated else note)
 
 
-def test_an_extrapolated_verdict_has_a_star_and_its_key():
+def test_an_extrapolated_verdict_has_a_dagger_and_its_key():
     frame = accuracies()
     frame.loc[frame["group"] == "mix", "A"] += 12
     chart = contrasts_chart(comparisons(study(frame, id=["A"], baseline=["b"]))[0])
-    assert chart.keys["*"] == "extrapolated for some models"
-    assert "loss*" in dict(chart.panels[0].notes).values()
+    assert chart.keys["†"] == "extrapolated for some models"
+    assert "loss†" in chart.panels[0].points[0].notes
 
 
 def test_of_many_gaps_the_chart_keeps_those_with_a_verdict():
@@ -113,7 +115,7 @@ def test_of_many_gaps_the_chart_keeps_those_with_a_verdict():
     frame.loc[frame["group"] == "mix", "group"] = [f"lone-{index}" for index in range(20)]
     [view] = comparisons(study(frame, baseline=["a", "b"]))
     [panel] = contrasts_chart(view).panels
-    assert panel.title == "11 of 22 contrasts"
+    assert panel.title == "11 of 22 pairs"
     assert "b\nvs a" in panel.y.labels
 
 
@@ -127,10 +129,10 @@ def test_every_bar_band_and_line_has_its_key_and_no_key_is_idle(changes):
             assert any(spans) == bool({"bar", "x-bar"} & chart.keys.keys()), kind
             assert any(panel.band for panel in panels) == ("band" in chart.keys), kind
             strokes = {line.kind for panel in panels for line in panel.lines}
-            others = {"bar", "x-bar", "band", "fit", "*"}
+            others = {"bar", "x-bar", "band", "fit", "†"}
             assert strokes - {"fit"} == chart.keys.keys() - others, kind
-            starred = any("*" in note for panel in panels for _, note in panel.notes)
-            assert starred == ("*" in chart.keys), kind
+            notes = [note for panel in panels for points in panel.points for note in points.notes]
+            assert ("†" in "".join(notes)) == ("†" in chart.keys), kind
 
 
 def test_an_accuracy_at_the_edge_has_a_finite_place_and_bar():

@@ -38,7 +38,8 @@ def test_a_family_with_an_order_is_a_curve_in_that_order():
         [curve] = [line for line in panel.lines if line.style and "wise" in line.style.label]
         assert curve.kind == "curve"
         assert np.array([curve.x, curve.y])[:, :-1] == pytest.approx(np.array([x, path[2]]))
-    assert plane_scene(view).clouds[-1].curves[:, :-1] == pytest.approx(path)
+    [cloud] = [cloud for cloud in plane_scene(view).clouds if cloud.style.group == "wise"]
+    assert cloud.curves[:, :-1] == pytest.approx(path)
     assert "curve" not in lines_chart(view_of(frame, curves=False)).keys
     assert "curve" not in lines_chart(view_of(frame.drop(columns="order"))).keys
 

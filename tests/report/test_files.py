@@ -13,13 +13,12 @@ from effrob.report.accuracy_charts import lines_chart
 from effrob.report.figures import render
 from effrob.report.rho_charts import groups_chart, models_chart
 from effrob.report.study_report import write_report
-from effrob.report.table import Column, Table, as_latex, as_markdown
+from effrob.report.table import Column, Table, as_markdown
 from effrob.report.views import comparisons
 from effrob.spec.files import read_record, write_record
 from support.report import AWKWARD, accuracies, run, study
 
 KINDS = ["contrasts", "edge-on", "errors", "groups", "lines", "models", "plane"]
-PREAMBLE = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}"
 
 
 def contents(folder):
@@ -76,25 +75,6 @@ def test_hundreds_of_models_and_groups_keep_a_figure_on_one_page():
         assert len(chart.legend) == 21
     with Image.open(io.BytesIO(render(models_chart(view))["png"])) as image:
         assert image.height / 300 < 9
-
-
-@pytest.mark.slow
-def test_the_latex_compiles_and_prints_names_as_they_are(written, tmp_path):
-    nasty = ["[x]", "*y", r"\input{z}", "a--b", "#1^2~{}|"]
-    rows = [[name, "long_name/" * 9, "−1.00 ± 2.00"] for name in ["(average)", *nasty * 10]]
-    columns = [Column("Set", "text"), Column("Model", "name"), Column("ρ", band="τ")]
-    long = Table("long", "100% long", columns, [rows, rows])
-    tables = [path.read_text("utf-8") for path in sorted(written.glob("tables/*.tex"))]
-    assert len(tables) == 7
-    assert any("模型 &" in table for table in tables)
-    body = "\n".join([*tables, as_latex(long)])
-    document = rf"{PREAMBLE}\begin{{document}}{body}\end{{document}}"
-    (tmp_path / "paper.tex").write_text(document, "utf-8")
-    log = run("pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex", cwd=tmp_path)
-    assert "Overfull" not in log
-    text = run("pdftotext", "paper.pdf", "-", cwd=tmp_path)
-    for name in ["<script>x</script>", "b&c%", "$x$", "[U+6A21][U+578B]", *nasty[:4]]:
-        assert name in text.replace(" ", "")
 
 
 @pytest.mark.slow

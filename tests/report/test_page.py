@@ -63,9 +63,9 @@ def test_the_answer_leads_with_the_groups_and_its_tables_equal_the_csv_files(pag
         choose(page, finding.ood)
         assert page.locator("[data-set] .gaps li:visible").all_inner_texts() == finding.gaps
     fits = pd.read_csv(written / "tables/fit_quality.csv")
-    shown = [numbers(" ".join(row[2:])) for row in cells(page, "[data-table=fit_quality]")]
-    expected = fits[["n_models", "r2", "mae", "loo_mae", "logo_mae"]].to_numpy()
-    assert np.array(shown[: len(fits)]) == pytest.approx(expected, abs=ROUNDING)
+    shown = [numbers(" ".join(row[3:])) for row in cells(page, "[data-table=fit_quality]")]
+    expected = fits[["r2", "mae", "loo_mae", "logo_mae"]].to_numpy()
+    assert np.array(shown) == pytest.approx(expected, abs=ROUNDING)
     gaps = pd.read_csv(written / "contrasts.csv").set_index(["ood", "group", "against", "id"])
     page.click("text=Every gap, as a table")
     rows = cells(page, "[data-table=contrasts]")
@@ -111,8 +111,19 @@ def test_a_label_has_the_name_as_text_and_the_csvs_numbers(page, written):
         page.mouse.move(*places[name])
         lines, model = page.inner_text("#tip").splitlines(), rows.loc[name]
         assert lines[:2] == [name, "Group: _<i>$g$</i> (held out)"]
-        expected = [model["accuracy"].iloc[0], *model["rho"]]
-        assert numbers(" ".join(lines[4:])) == pytest.approx(expected, abs=ROUNDING)
+        assert numbers(lines[4])[0] == pytest.approx(model["accuracy"].iloc[0], abs=ROUNDING)
+
+
+def test_a_label_has_each_fits_interval_verdict_and_caveats(page, written):
+    rows = pd.read_csv(written / "robustness.csv").query("ood == 'shift' and model == 'lopsided'")
+    assert rows["extrapolated"].any()
+    page.mouse.move(*models_in(page, "#plot-lines-0")["lopsided"])
+    lines = page.inner_text("#tip").splitlines()[5:]
+    for row, rho, verdict in zip(rows.itertuples(), lines[::2], lines[1::2], strict=True):
+        assert numbers(rho) == pytest.approx([row.rho, row.rho_low, row.rho_high], abs=ROUNDING)
+        assert verdict.startswith(f"Verdict: {row.verdict} (p")
+        assert ("extrapolated" in verdict) == row.extrapolated
+        assert ("withheld" in verdict) == pd.notna(row.reason)
 
 
 def test_every_shape_of_study_has_its_figures_and_no_stray_word(desktop, any_study):

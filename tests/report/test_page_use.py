@@ -14,7 +14,7 @@ from support.report import AWKWARD, run
 
 pytestmark = pytest.mark.slow
 LINE = "#plot-lines-0"
-MAIN = "#answer .plot"
+MAIN = "#answer figure:not([data-chart=average]) .plot"
 
 
 def zoom_around(page, plot, model, reach=40):
@@ -24,9 +24,10 @@ def zoom_around(page, plot, model, reach=40):
 
 def test_the_first_screen_has_the_picture_beside_the_answer_and_no_table_is_cut(desktop, any_study):
     page = load(desktop, any_study[1])
-    assert in_window(page, MAIN)
+    first = "#answer .plot >> nth=0"
+    assert in_window(page, first)
     assert in_window(page, ".headline")
-    answer, picture = (page.locator(part).bounding_box() for part in (".headline", MAIN))
+    answer, picture = (page.locator(part).bounding_box() for part in (".headline", first))
     assert answer["x"] + answer["width"] < picture["x"]
     page.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
     cut = "all => all.filter(one => one.scrollWidth > one.clientWidth).length"
@@ -195,7 +196,7 @@ def test_a_page_that_is_mailed_alone_gives_the_studys_files(desktop, written, tm
     choose(page, "other")
     page.click("text=Every gap, as a table")
     for button, file in [
-        ("#answer button:text('PDF')", "figures/plane-other.pdf"),
+        ("[data-chart=plane] button:text('PDF')", "figures/plane-other.pdf"),
         ("[data-chart=contrasts] button:text('PNG')", "figures/contrasts-other.png"),
         ("#groups button:text('LaTeX')", "tables/contrasts.tex"),
         ("#downloads button:text('robustness.csv')", "robustness.csv"),

@@ -59,7 +59,7 @@ def test_the_page_says_where_the_numbers_came_from(desktop, tmp_path):
     for fact in ["n01 (tench)", "5,000", "ab" * 32, "cafe", "224×224", PROMPTS[-1], "bf16"]:
         assert fact in text
     assert "torch 9.9" in text
-    assert "A: Somebody (2020)." in page.inner_text("#methods")
+    assert "Somebody (2020)." in page.inner_text("#methods")
 
 
 def test_a_thousand_models_on_ten_sets_add_little(tmp_path):

@@ -57,6 +57,11 @@ def study(frame=None, **changes):
     return api.fit(frame, **{"sizes": sizes} | settings)
 
 
+def skip_figures(monkeypatch):
+    """The paper's figures take most of a report's time."""
+    monkeypatch.setattr("effrob.report.study_report.render", lambda _: {"pdf": b"", "png": b""})
+
+
 def run(program, *arguments, cwd):
     if not shutil.which(program):
         pytest.skip(f"{program} is not on PATH")

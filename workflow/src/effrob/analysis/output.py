@@ -11,6 +11,12 @@ from effrob.spec.files import write_text
 from effrob.spec.sheets import write_csv
 
 
+def fit_table(result: StudyResult) -> pd.DataFrame:
+    """Each fit's quality on each OOD set, and then on their average."""
+    parts = [result.tables["fit_quality"], result.tables["fit_average"]]
+    return pd.concat(parts, ignore_index=True)
+
+
 def write_tables(result: StudyResult, out: Path) -> None:
     sheets = {
         out / "accuracy.csv": result.accuracy,
@@ -19,6 +25,7 @@ def write_tables(result: StudyResult, out: Path) -> None:
         out / "contrasts.csv": result.contrasts,
         out / "left_out.csv": pd.DataFrame(result.left_out, columns=["ood", "model", "reason"]),
         **{out / "tables" / f"{name}.csv": table for name, table in result.tables.items()},
+        out / "tables" / "fit_quality.csv": fit_table(result),
     }
     for path, frame in sheets.items():
         write_csv(frame, path)

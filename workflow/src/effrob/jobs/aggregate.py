@@ -116,7 +116,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
     result = replace(result, display=plan.display)
     write_tables(result, out)
     pairs = {m: {t: scores[m, t].provenance for t in testsets} for m in study.models}
-    write_report(result, out, StudyProvenance(testsets=testsets, pairs=pairs))
+    write_report(result, out, StudyProvenance(testsets=testsets, pairs=pairs), root / "index.html")
     write_text(out / "summary.txt", summary(result, printed=[*leaks, *on_pairs]) + "\n")
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from effrob.report.axes import percent_axis
 from effrob.report.chart import Axis, Band, Chart, Cloud, Floats, Keys, Line, Panel, Points, Scene
+from effrob.report.short_names import short_names
 from effrob.report.views import Comparison, Scores
-from effrob.report.wording import number, shortened
+from effrob.report.wording import number
 
 BAND_POINTS = 40
 MAX_TITLE = 24
@@ -44,7 +45,7 @@ def _line_panel(view: Comparison, line: Scores, y_axis: Axis) -> Panel:
     x_axis = _axis(view, name, _extent(view, name))
     points = [
         Points(style, x[rows], y[rows], rows, _span(view, name, rows), _span(view, view.ood, rows))
-        for style, rows in view.rows_by_style.items()
+        for style, rows in view.layers
     ]
     along = np.linspace(*x_axis.limits, BAND_POINTS)
     low, high = map(view.scale.forward, line.fit.band(view.scale.inverse(along)))
@@ -71,7 +72,7 @@ def edge_on_chart(view: Comparison) -> Chart | None:
     x_axis, y_axis = (_axis(view, view.ood, both, kind) for kind in ("Predicted ", "Actual "))
     points = [
         Points(style, x[rows], y[rows], rows, y_span=_span(view, view.ood, rows))
-        for style, rows in view.rows_by_style.items()
+        for style, rows in view.layers
     ]
     lines = [Line(np.array(x_axis.limits), np.array(x_axis.limits)), *_curves(view, x, y)]
     panels = [Panel(_title(view.full), x_axis, y_axis, points, lines)]
@@ -92,14 +93,15 @@ def plane_scene(view: Comparison) -> Scene | None:
     fit, ids = view.full.fit, _id_scaled(view)
     z, foot = _scaled(view, view.ood), fit.predict_scaled(ids)
     x_axis, y_axis, z_axis = (
-        percent_axis(f"{shortened(name, MAX_TITLE)} (%)", view.scale, values, most_ticks=6)
+        percent_axis(f"{_short(view, name)} (%)", view.scale, values, most_ticks=6)
         for name, values in zip([*view.id, view.ood], [*ids.T, np.append(z, foot)], strict=True)
     )
     x, y = ids.T
     clouds = []
-    for style, rows in view.rows_by_style.items():
-        curves = np.array([_along(view.paths.get(style, []), values) for values in (x, y, z)])
-        clouds.append(Cloud(style, x[rows], y[rows], z[rows], foot[rows], rows, curves))
+    for style, rows in view.layers:
+        paths = view.paths.get(style, [])
+        curves = np.array([_along(paths, values) for values in (x, y, z)]), _corners(paths)
+        clouds.append(Cloud(style, x[rows], y[rows], z[rows], foot[rows], rows, *curves))
     (left, right), (front, back) = x_axis.limits, y_axis.limits
     floor = np.array([[left, front], [right, front], [right, back], [left, back]])
     outline = np.column_stack([floor, fit.predict_scaled(floor)])
@@ -121,7 +123,7 @@ def plane_scene(view: Comparison) -> Scene | None:
 
 
 def _azimuth(slopes: Floats, places: Floats) -> float:
-    """Between facing the slope and looking along it, both tilt and residuals show.
+    """Between facing the slope and looking along it, both the slope and the residuals show.
 
     Of the two sides to look from, this is the one that spreads the points more.
     """
@@ -148,13 +150,17 @@ def _keys(view: Comparison, panels: list[Panel]) -> Keys:
 
 def _curves(view: Comparison, x: Floats, y: Floats) -> list[Line]:
     return [
-        Line(_along(paths, x), _along(paths, y), "curve", style)
+        Line(_along(paths, x), _along(paths, y), "curve", style, _corners(paths))
         for style, paths in view.paths.items()
     ]
 
 
 def _along(paths: list[list[int]], values: Floats) -> Floats:
     return np.array([value for rows in paths for value in (*values[rows], np.nan)], dtype=float)
+
+
+def _corners(paths: list[list[int]]) -> Floats:
+    return np.array([row for rows in paths for row in (*rows, np.nan)], dtype=float)
 
 
 def _is_one_path(view: Comparison, members: "pd.Series[bool]") -> bool:
@@ -188,8 +194,13 @@ def _title(score: Scores) -> str:
 
 
 def _axis(view: Comparison, name: str, scaled: Floats, kind: str = "") -> Axis:
-    title = f"{kind}{shortened(name, MAX_TITLE)} {view.measure} (%)"
+    title = f"{kind}{_short(view, name)} {view.measure} (%)"
     return percent_axis(title, view.scale, scaled)
+
+
+def _short(view: Comparison, name: str) -> str:
+    names = list(view.accuracy)
+    return short_names(names, MAX_TITLE)[names.index(name)]
 
 
 def _scaled(view: Comparison, name: str) -> Floats:

@@ -1,5 +1,7 @@
 """Axes that are straight on the fit's scale and labelled in percent."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
@@ -34,10 +36,10 @@ def points_axis(title: str, values: Floats) -> Axis:
     return Axis(title, (low, high), ticks, labels, "points")
 
 
-def rows_axis(labels: list[str]) -> Axis:
-    """Row i is at height -i."""
+def rows_axis(labels: list[str], groups: Iterable[list[str]] = ()) -> Axis:
+    """Row i is at height -i. `groups` has those that each row is about."""
     ticks = [-float(row) for row in range(len(labels))]
-    return Axis("", (0.4 - len(labels), 0.6), ticks, labels, "rows")
+    return Axis("", (0.4 - len(labels), 0.6), ticks, labels, "rows", list(groups))
 
 
 def scale_table(scale: Scale) -> Floats:

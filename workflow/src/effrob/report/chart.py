@@ -11,8 +11,8 @@ from effrob.spec.display import Shape
 Floats = NDArray[np.float64]
 Stroke = Literal["fit", "own", "curve", "diagonal"]
 """A baseline, one group's own line, a family's path, or y = x."""
-Keys = dict[Stroke | Literal["band", "bar", "x-bar", "*"], str]
-"""For the legend: what each kind of line, the band, upright or level bars and a * stand for."""
+Keys = dict[Stroke | Literal["band", "bar", "x-bar", "†"], str]
+"""For the legend: what each kind of line, the band, upright or level bars and a † stand for."""
 
 PANELS_ACROSS = 3
 INK = "#1c2430"
@@ -25,6 +25,8 @@ class Style:
     colour: str
     shape: Shape
     hollow: bool = False
+    group: str = ""
+    """The group that it stands for, if any, by which the page hides it."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Axis:
     labels: list[str]
     kind: Literal["percent", "points", "rows"]
     """A percent axis is straight on the fit's scale. A row's label may have two lines."""
+    groups: list[list[str]] = field(default_factory=list)
+    """For each named row, the groups that it is about. The page drops a hidden group's rows."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,8 @@ class Points:
     """For each point, its model's row in the comparison, or its own text."""
     x_span: tuple[Floats, Floats] | None = None
     y_span: tuple[Floats, Floats] | None = None
+    notes: list[str] = field(default_factory=list)
+    """For each point, words in the right margin at its height."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,8 @@ class Line:
     kind: Stroke = "fit"
     style: Style | None = None
     """The group that it belongs to, if any."""
+    rows: Floats | None = None
+    """For a curve, the row of the model at each corner."""
 
 
 @dataclass(frozen=True)
@@ -72,12 +80,11 @@ class Panel:
     x: Axis
     y: Axis
     points: list[Points]
+    """In the order of drawing."""
     lines: list[Line] = field(default_factory=list)
     band: Band | None = None
     stems: bool = False
     """Draw each point at the end of a bar from zero."""
-    notes: list[tuple[float, str]] = field(default_factory=list)
-    """Words in the right margin, each at a height."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +113,8 @@ class Cloud:
     hover: list[int]
     curves: Floats
     """Its families' paths: a row each of x, y and z, with NaN between paths."""
+    curve_rows: Floats
+    """The row of the model at each corner of those."""
 
 
 @dataclass(frozen=True)

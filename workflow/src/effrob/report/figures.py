@@ -2,6 +2,8 @@
 
 import io
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import matplotlib.style
@@ -12,12 +14,15 @@ from matplotlib.text import Text
 from mpl_toolkits.mplot3d import art3d, proj3d  # type: ignore[import-untyped]
 
 from effrob.report.chart import INK, PANELS_ACROSS, Axis, Chart, Floats, Panel, Scene
+from effrob.report.crowding import thin_ticks, wrap_titles
 from effrob.report.fonts import BUNDLED_FAMILIES, drawable, family_for
 from effrob.report.legends import BAND, LINE_INCHES, STROKES, add_legend, marker
 from effrob.report.point_labels import label_points
 
 COLUMN_INCHES = 3.25
 PAGE_INCHES = 6.75
+MAX_NAME_IN_A_COLUMN = 30
+"""A single panel with longer names for its rows takes the page's width."""
 DPI = 300
 CROWD = 150
 """More points than this are drawn small."""
@@ -54,20 +59,37 @@ class PaperFigure(Figure):
 
 def draw(content: Chart | Scene) -> Figure:
     with matplotlib.style.context(["default", SETTINGS]):
-        figure, placed = _chart(content) if isinstance(content, Chart) else _scene(content)
-        for text in figure.findobj(Text):
-            text.set_fontfamily(family_for(text.get_text()))
-        if engine := figure.get_layout_engine():
-            engine.execute(figure)
-        for axes, rows, places in placed if content.labels else []:
-            axes.apply_aspect()
-            named = [
-                (content.labels[row], x, y)
-                for row, (x, y) in zip(rows, places, strict=True)
-                if isinstance(row, int) and row in content.labels
-            ]
-            label_points(axes, named, places)
+        figure, labels_fit = _draw(content)
+        if not labels_fit:
+            numbers = {row: str(place) for place, row in enumerate(content.labels, 1)}
+            figure, _ = _draw(replace(content, labels=numbers), list(content.labels.values()))
     return figure
+
+
+def _draw(content: Chart | Scene, numbered: Sequence[str] = ()) -> tuple[Figure, bool]:
+    """Also says whether the points' labels had room. The legend lists the `numbered` names."""
+    figure, placed = (
+        _chart(content, numbered) if isinstance(content, Chart) else _scene(content, numbered)
+    )
+    for text in figure.findobj(Text):
+        text.set_fontfamily(family_for(text.get_text()))
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        if sum(map(wrap_titles, figure.axes)):
+            engine.execute(figure)
+    else:
+        figure.draw_without_rendering()  # Only drawing puts a 3D plot's ticks in their places.
+    labels_fit = True
+    for axes, rows, places in placed:
+        thin_ticks(axes)
+        named = [
+            (content.labels[row], x, y)
+            for row, (x, y) in zip(rows, places, strict=True)
+            if isinstance(row, int) and row in content.labels
+        ]
+        if named:
+            labels_fit &= label_points(axes, named, places)
+    return figure, labels_fit
 
 
 def render(content: Chart | Scene) -> dict[str, bytes]:
@@ -84,16 +106,18 @@ def render(content: Chart | Scene) -> dict[str, bytes]:
     return {"pdf": pdf.getvalue(), "png": png.getvalue()}
 
 
-def _chart(chart: Chart) -> tuple[Figure, Placed]:
+def _chart(chart: Chart, numbered: Sequence[str]) -> tuple[Figure, Placed]:
     count = len(chart.panels)
     across = 2 if count == 4 else min(count, PANELS_ACROSS)
     down = math.ceil(count / across)
-    width = COLUMN_INCHES if count == 1 else PAGE_INCHES
+    names = (line for label in chart.panels[0].y.labels for line in label.split("\n"))
+    is_narrow = count == 1 and all(len(name) <= MAX_NAME_IN_A_COLUMN for name in names)
+    width = COLUMN_INCHES if is_narrow else PAGE_INCHES
     height = (
         0.7 + LINE_INCHES * max(chart.rows, 4) if chart.rows else min(2.8, 0.3 + width / across)
     )
     figure = PaperFigure((width, height * down), dpi=DPI, layout="constrained")
-    add_legend(figure, chart)
+    add_legend(figure, chart, numbered)
     grid = figure.add_gridspec(down, across)
     placed: Placed = []
     for index, panel in enumerate(chart.panels):
@@ -124,9 +148,9 @@ def _panel(axes: Axes, panel: Panel, *, leftmost: bool) -> None:
             axes.plot(*_segments((x, x), points.y_span), rasterized=image, **bar)
         look = marker(points.style, crowded)
         axes.plot(x, y, zorder=3, label=points.style.label, rasterized=image, **look)
-    for height, note in panel.notes:
-        at = axes.get_yaxis_transform()
-        axes.text(1.03, height, drawable(note), transform=at, va="center", fontsize=7)
+        for height, note in zip(y, points.notes, strict=False):
+            at = axes.get_yaxis_transform()
+            axes.text(1.03, height, drawable(note), transform=at, va="center", fontsize=7)
     axes.set_title(drawable(panel.title), y=1)
     _axis(axes, "x", panel.x)
     _axis(axes, "y", panel.y, labelled=leftmost)
@@ -150,9 +174,9 @@ def _axis(axes: Any, name: str, axis: Axis, *, labelled: bool = True) -> None:
         axes.tick_params(axis=name, labelleft=False)
 
 
-def _scene(scene: Scene) -> tuple[Figure, Placed]:
+def _scene(scene: Scene, numbered: Sequence[str]) -> tuple[Figure, Placed]:
     figure = PaperFigure((COLUMN_INCHES, 2.7), dpi=DPI)
-    below = add_legend(figure, scene)
+    below = add_legend(figure, scene, numbered)
     box = (0, below, 1, 1.04 - below)
     axes: Any = figure.add_axes(box, projection="3d", computed_zorder=False)
     outline = BAND | {"edgecolor": INK, "linewidth": 0.5}

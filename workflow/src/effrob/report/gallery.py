@@ -12,9 +12,10 @@ from effrob.report.figures import draw
 from effrob.report.views import Comparison, comparisons
 from effrob.spec.errors import EffrobError, nearest, some
 
-Section = Literal["groups", "fits", "robustness"]
+Section = Literal["answer", "groups", "fits", "robustness"]
 
 FIGURES: dict[str, tuple[Callable[[Comparison], Chart | Scene | None], Section]] = {
+    "average": (contrast_chart.average_chart, "answer"),
     "plane": (accuracy_charts.plane_scene, "fits"),
     "edge-on": (accuracy_charts.edge_on_chart, "fits"),
     "lines": (accuracy_charts.lines_chart, "fits"),
@@ -24,11 +25,18 @@ FIGURES: dict[str, tuple[Callable[[Comparison], Chart | Scene | None], Section]]
     "models": (rho_charts.models_chart, "robustness"),
 }
 """By kind, its function, which gives None where it does not apply, and its section of the page.
-The first that applies is the page's main picture."""
+The first that applies on one OOD set is the page's main picture, and moves to the answer."""
+OF_ALL_SETS = {"average"}
+"""The kinds that a study has once, where the others have a figure for each OOD set."""
 
 
 def charts(view: Comparison) -> dict[str, Chart | Scene]:
     return {kind: chart for kind, (make, _) in FIGURES.items() if (chart := make(view))}
+
+
+def file_stem(kind: str, view: Comparison) -> str:
+    """A figure's path in the study's folder, without a suffix."""
+    return f"figures/{kind}" if kind in OF_ALL_SETS else f"figures/{kind}-{view.file_name}"
 
 
 def figure(result: StudyResult, kind: str, ood: str | None = None) -> Figure:
@@ -42,7 +50,7 @@ def figure(result: StudyResult, kind: str, ood: str | None = None) -> Figure:
     available = charts(views[ood])
     if kind not in available:
         raise EffrobError(
-            f"This study has too few or too many ID sets or groups for the figure '{kind}'. "
+            f"This study has too few or too many test sets or groups for the figure '{kind}'. "
             f"It has {some(available)}."
         )
     return draw(available[kind])

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from effrob.report.table import Column
 from effrob.report.wording import number
 
-Cell = tuple[str] | tuple[str, float | str | None, str] | tuple[str, float | str | None, str, str]
-"""Text, sort key, small print and CSS class."""
+Cell = tuple[str] | tuple[str, float | str | None, str] | tuple[str, str, str, str, str]
+"""Text, sort key, small print, CSS class, and what a search finds if not the text and print."""
 
 
 @dataclass(frozen=True)

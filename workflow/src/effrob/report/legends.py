@@ -1,20 +1,26 @@
 """How markers and lines look in the paper's figures, and the legend that explains them."""
 
 import math
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.textpath import TextPath
+from matplotlib.transforms import Affine2D
 
 from effrob.report.chart import GREY, INK, Chart, Scene, Style
-from effrob.report.fonts import drawable
-from effrob.report.wording import shortened
+from effrob.report.fonts import BUNDLED_FAMILIES, drawable
+from effrob.report.short_names import short_names
 
 LINE_INCHES = 0.135
 """The height of a row of text."""
+CHARACTER_INCHES = 0.052
 MARKERS = {
     "circle": ("o", 1.0),
     "square": ("s", 0.88),
@@ -45,20 +51,28 @@ def marker(style: Style, crowded: bool = False) -> dict[str, Any]:
     }
 
 
-def add_legend(figure: Figure, content: Chart | Scene) -> float:
-    """Make the figure taller by a legend at its foot. Returns the share that this takes."""
+def add_legend(figure: Figure, content: Chart | Scene, numbered: Sequence[str]) -> float:
+    """Make the figure taller by a legend at its foot. Returns the share that this takes.
+
+    Above it stand the `numbered` names, of points that had room only for a number.
+    """
     handles = [Line2D([], [], **marker(style)) for style in content.legend]
-    labels = [shortened(style.label, 44) for style in content.legend]
+    labels = short_names((style.label for style in content.legend), 44)
     labels = [drawable(label) for label in (*labels, *content.keys.values())]
     width, height = figure.get_size_inches()
     rows = next(
         (rows for rows in range(1, len(labels)) if _inches(labels, rows) <= width), len(labels)
     )
-    inches = 0.1 + LINE_INCHES * rows
+    entries = (f"{place}: {drawable(name)}" for place, name in enumerate(numbered, 1))
+    whole = "   ".join(entry.replace(" ", "\N{NO-BREAK SPACE}") for entry in entries)
+    names = textwrap.wrap(whole, int(width / CHARACTER_INCHES), break_on_hyphens=False)
+    inches = 0.1 + LINE_INCHES * (rows + len(names))
     figure.set_size_inches(width, height + inches)
     figure.legend(
         [*handles, *map(_key, content.keys)],
         labels,
+        title="\n".join(names),
+        title_fontsize=7,
         loc="outside lower center",
         ncols=math.ceil(len(labels) / rows),
         frameon=False,
@@ -73,7 +87,7 @@ def add_legend(figure: Figure, content: Chart | Scene) -> float:
 def _inches(labels: list[str], rows: int) -> float:
     """Roughly the legend's width. matplotlib fills its columns evenly, in order."""
     columns = np.array_split([len(label) for label in labels], math.ceil(len(labels) / rows))
-    return float(sum(0.36 + 0.052 * column.max() for column in columns))
+    return float(sum(0.36 + CHARACTER_INCHES * column.max() for column in columns))
 
 
 def _key(kind: str) -> Artist:
@@ -81,8 +95,10 @@ def _key(kind: str) -> Artist:
         return Patch(**BAND)
     if kind == "bar":
         return Line2D([], [], color=GREY, ls="", marker="|", markersize=7, markeredgewidth=0.7)
-    if kind == "*":
-        return Line2D([], [], color=INK, ls="", marker=(6, 2, 0), markersize=3, markeredgewidth=0.5)
+    if kind == "†":
+        dagger = TextPath((0, 0), kind, prop=FontProperties(family=[BUNDLED_FAMILIES[0]]))
+        centred = dagger.transformed(Affine2D().translate(*-dagger.vertices.mean(axis=0)))
+        return Line2D([], [], color=INK, ls="", marker=centred, markersize=7, markeredgewidth=0)
     if kind == "x-bar":
         return Line2D([], [], color=GREY, lw=0.7)
     return Line2D([], [], **STROKES[kind])

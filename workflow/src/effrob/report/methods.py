@@ -1,30 +1,87 @@
-"""A methods paragraph to paste into a paper, true of this study, and its references."""
+"""The methods to paste into a paper: true of this study, with its caveats and its references."""
+
+from dataclasses import dataclass
 
 import effrob
 from effrob.analysis.results import StudyResult
+from effrob.report import origins
+from effrob.report.answer import find_answer
+from effrob.report.latex import latex_prose, stand_ins
+from effrob.report.references import HOLM, SHI, TAORI, Reference, parsed
 from effrob.report.wording import counted, listed, metric_name
 from effrob.spec.provenance import StudyProvenance
 
-REFERENCES = (
-    "Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian "
-    "Journal of Statistics, 6(2), 65–70.",
-    "Shi, Carlini, Balashankar, Schmidt, Hsieh, Beutel and Qin (2023). Effective Robustness "
-    "against Natural Distribution Shifts for Models with Different Training Data. NeurIPS. "
-    "arXiv:2302.01381.",
-    "Taori et al. (2020). Measuring Robustness to Natural Distribution Shifts in Image "
-    "Classification. NeurIPS. arXiv:2007.00644.",
-)
+Paragraph = list[str | tuple[Reference, ...]]
+"""Text, and the citations in it."""
 
 
-def references(provenance: StudyProvenance) -> list[str]:
-    testsets = provenance.testsets.items()
-    return [
-        *REFERENCES,
-        *(f"{name}: {found.citation}" for name, found in testsets if found.citation),
-    ]
+@dataclass(frozen=True)
+class Methods:
+    paragraphs: list[Paragraph]
+
+    @property
+    def references(self) -> list[Reference]:
+        parts = (part for paragraph in self.paragraphs for part in paragraph)
+        cited = {each.key: each for part in parts if not isinstance(part, str) for each in part}
+        return [cited[key] for key in sorted(cited)]
+
+    def as_text(self) -> list[str]:
+        def text(part: str | tuple[Reference, ...]) -> str:
+            return part if isinstance(part, str) else f" ({'; '.join(r.in_text for r in part)})"
+
+        return ["".join(map(text, paragraph)) for paragraph in self.paragraphs]
+
+    def as_latex(self) -> str:
+        def latex(part: str | tuple[Reference, ...]) -> str:
+            if isinstance(part, str):
+                return latex_prose(part)
+            return rf"~\citep{{{','.join(reference.key for reference in part)}}}"
+
+        body = "\n\n".join("".join(map(latex, paragraph)) for paragraph in self.paragraphs)
+        lines = [
+            "% Its references are in references.bib. It works with and without natbib.",
+            *(r"\begin{sloppypar}", r"\providecommand{\citep}{\cite}", *stand_ins(body)),
+            *(body, r"\end{sloppypar}"),
+        ]
+        return "\n".join(lines) + "\n"
+
+    def as_bibtex(self) -> str:
+        return "\n".join(reference.bibtex for reference in self.references)
+
+
+def methods(result: StudyResult, provenance: StudyProvenance) -> Methods:
+    """`result` has its display names."""
+    caveats = [find_answer(result).caution, *origins.warnings(result, provenance), *result.notes]
+    return Methods(
+        [
+            [
+                "We measured effective robustness",
+                (TAORI, SHI),
+                f" with effrob {effrob.__version__}. ",
+                *_testsets(result, provenance),
+                _fits(result),
+            ],
+            _tests(result),
+            [" ".join(["These results have the following caveats.", *caveats])],
+        ]
+    )
 
 
 def methods_paragraph(result: StudyResult) -> str:
+    return " ".join(methods(result, StudyProvenance()).as_text())
+
+
+def _testsets(result: StudyResult, provenance: StudyProvenance) -> Paragraph:
+    parts: Paragraph = []
+    cited = {name: found.citation for name, found in provenance.testsets.items() if found.citation}
+    for place, (name, citation) in enumerate(cited.items(), 1):
+        shown = result.display.testset_names.get(name, name)
+        joint = "The test sets include " if place == 1 else ", " if place < len(cited) else " and "
+        parts += [joint + shown, (parsed(citation, shown),)]
+    return [*parts, ". "] if parts else []
+
+
+def _fits(result: StudyResult) -> str:
     spec = result.spec
     fitted = result.robustness[result.robustness["in_baseline"]]
     fewest, most = result.fits["n_models"].min(), result.fits["n_models"].max()
@@ -34,8 +91,6 @@ def methods_paragraph(result: StudyResult) -> str:
     held_out = result.robustness.loc[~result.robustness["in_baseline"], "model"].nunique()
     floors = [f"{floor:g}% on {name}" for name, floor in spec.floors().items() if floor]
     sentences = [
-        f"We measured effective robustness (Taori et al., 2020; Shi et al., 2023) with effrob "
-        f"{effrob.__version__}.",
         f"For {'each of ' * (len(spec.ood) > 1)}{_all(spec.ood)}, we predicted "
         f"{metric_name(result.metric)} from that on {_all(spec.id)}{alone}, by ordinary least "
         f"squares on the {result.scale.name} scale.",
@@ -51,16 +106,24 @@ def methods_paragraph(result: StudyResult) -> str:
         "Effective robustness ρ is actual minus predicted accuracy, in percentage points.",
         f"Its 95% interval comes from {spec.resamples:,} bootstrap resamples (seed {spec.seed}) of "
         f"the baseline models{_image_noise(result)}.",
-        "We call a gain or loss significant if a prediction t-test on the fit's scale, externally "
-        "studentised for fitted models, rejects at 5% after adjusting over the fit's models "
-        "(Holm, 1979).",
-        _contrasts(result),
-        "A gain or loss stands only if it survives adding the squared prediction as a regressor, "
-        "where the fit is extrapolated, and removing any fitted model whose Cook's distance is "
-        "above 1.",
         "We judge fits by their leave-one-model-out mean absolute error.",
     ]
     return " ".join(filter(None, sentences))
+
+
+def _tests(result: StudyResult) -> Paragraph:
+    checks = (
+        "A gain or loss stands only if it survives adding the squared prediction as a regressor, "
+        "where the fit is extrapolated, and removing any fitted model whose Cook's distance is "
+        "above 1."
+    )
+    return [
+        "We call a model's gain or loss significant if a prediction t-test on the fit's scale, "
+        "externally studentised for fitted models, rejects at 5% after adjusting over the fit's "
+        "models by Holm's method",
+        (HOLM,),
+        " ".join(filter(None, [".", _contrasts(result), checks])),
+    ]
 
 
 def _all(names: list[str]) -> str:

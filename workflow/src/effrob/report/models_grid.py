@@ -9,7 +9,9 @@ import pandas as pd
 from effrob.report.grid import Cell, Grid, number_cell, text_cell
 from effrob.report.table import Column
 from effrob.report.views import Comparison
-from effrob.report.wording import MISSING, interval, p_value
+from effrob.report.wording import MISSING, failure, interval, p_value
+
+PLURALS = {"gain": "gains", "loss": "losses"}
 
 
 def models_grid(view: Comparison) -> Grid:
@@ -50,6 +52,10 @@ def _accuracies(accuracy: pd.DataFrame) -> list[Cell]:
 
 
 def _verdict(row: Mapping[Hashable, Any]) -> Cell:
+    """A search finds the verdict's words, but no digit of p and no model that a reason names."""
+    verdict, beyond = row["verdict"], "extrapolated" * row["extrapolated"]
     p = f"p\N{NO-BREAK SPACE}{p_value(row['p_value'])}"
-    small = ", ".join(filter(None, [p, "extrapolated" * row["extrapolated"], row["reason"]]))
-    return row["verdict"], row["verdict"], small, row["verdict"]
+    withheld = f"withheld: {failure(row['reason'])}" if row["reason"] else ""
+    words = [PLURALS.get(verdict, verdict), beyond, "withheld" * bool(withheld)]
+    small = ", ".join(filter(None, [p, beyond, withheld]))
+    return verdict, verdict, small, verdict, " ".join(filter(None, words))

@@ -1,20 +1,20 @@
 """The paper's tables, with the fits side by side."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import pandas as pd
 
+from effrob.analysis.output import fit_table
 from effrob.analysis.results import StudyResult
+from effrob.report.main_table import main_table
 from effrob.report.table import Column, Table
+from effrob.report.verdict_words import EXTRAPOLATED, SIGNIFICANT, Row, marks, short_verdict
 from effrob.report.views import fit_title, group_label
 from effrob.report.wording import MISSING, interval, number, p_value
 from effrob.spec.groups import BASELINE
 
-Row = Mapping[Hashable, Any]
 OOD = Column("OOD set", "text")
-VERDICT_MARKS = {"gain": "*", "loss": "†"}
 MAX_ROWS = 1000
 """No paper prints more, and the CSV files have them all."""
 
@@ -31,7 +31,7 @@ def paper_tables(result: StudyResult) -> dict[str, Table]:
         _kendall_tau,
         _group_out,
     )
-    tables = (make(result, titles) for make in makers)
+    tables = (main_table(result), *(make(result, titles) for make in makers))
     return {table.name: table for table in tables if table.blocks}
 
 
@@ -67,28 +67,28 @@ def _contrasts(result: StudyResult, titles: dict[str, str]) -> Table:
     """A row per fit: side by side, the fits are too wide for a printed page."""
 
     def cells(row: Row, _: object) -> list[str]:
-        verdict = row["verdict"] + (f" ({row['fate']})" if row["fate"] else "")
-        if row["reason"]:
-            verdict = "no test" if math.isnan(row["p_value"]) else "withdrawn"
         return [
             f"{row['group']} ({row['n_families']:,})",
             f"{row['against'].replace(BASELINE, 'the baseline')} ({row['against_families']:,})",
             titles[row["id"]],
             f"{number(row['difference'], signed=True)} {interval(row['low'], row['high'])}".strip(),
             p_value(row["p_value"]),
-            verdict + "*" * row["extrapolated"],
+            short_verdict(row) + (f" ({row['fate']})" if row["fate"] else ""),
         ]
 
     frame, note = _capped(result.contrasts, "group", "difference", 1)
     by_pair = frame.groupby(["ood", "group", "against"], sort=False).ngroup()
-    fates = " After a line's verdict, what the plane makes of it." if len(titles) > 1 else ""
+    of_lines = (
+        " The word in brackets after a line's verdict says whether that gap remains under the "
+        "plane."
+    )
     return Table(
         "contrasts",
-        "Gaps between groups at equal ID accuracy, in points, with 95% intervals and Holm-adjusted "
-        "p. In brackets after a group, its number of independent families. "
-        f"Two groups are the same if the interval lies within ±{result.spec.margin:g}.{fates} "
-        "A withdrawn verdict did not survive a bend in the fit or the loss of one model. "
-        f"* marks a fit that is extrapolated for any of the models.{note}",
+        "Gaps in OOD accuracy between groups of equal ID accuracy, in points, with 95% intervals "
+        "and Holm-adjusted p. The number of independent runs follows each group. Two groups are "
+        f"the same if the interval lies within ±{result.spec.margin:g}. A verdict is withheld if "
+        f"it fails one of the checks in the methods.{of_lines * (len(titles) > 1)} "
+        f"{EXTRAPOLATED} marks a fit that is extrapolated for some of the models.{note}",
         [
             *(OOD, Column("Group", "text"), Column("Against", "text"), Column("Fit", "text")),
             *(Column("Gap"), Column("p"), Column("Verdict", "text")),
@@ -105,15 +105,14 @@ def _fit_quality(result: StudyResult, titles: dict[str, str]) -> Table:
     return Table(
         "fit_quality",
         f"Fit quality. R² is on the {result.scale.name} scale, and the mean absolute error (MAE) "
-        "is in points. A further ID set never lowers R², so compare the held-out errors.",
+        "is in points. A further ID set never lowers R², so compare the errors on what was left "
+        "out of the fit.",
         [
             *(OOD, Column("Fit", "text"), Column("Models")),
             *(Column(title, band="In sample") for title in ("R²", "MAE")),
             *(Column(title, band="MAE, leaving out") for title in ("a model", "a group")),
         ],
-        _blocks(
-            pd.concat([result.tables["fit_quality"], result.tables["fit_average"]]), ["id"], cells
-        ),
+        _blocks(fit_table(result), ["id"], cells),
     )
 
 
@@ -154,8 +153,9 @@ def _rho_by_group(result: StudyResult, titles: dict[str, str]) -> Table:
     ]
     return Table(
         "rho_by_group",
-        "Effective robustness ρ by group, in points: mean ± standard deviation, and how many "
-        "models have each verdict; in brackets, how many of those are extrapolated.",
+        "Effective robustness ρ by group, in points: mean ± standard deviation over the models. "
+        "Gains and losses count single models with that verdict and, in brackets, those of them "
+        "for which the fit is extrapolated. To compare groups, cite their gap and its interval.",
         [OOD, Column("Group", "text"), Column("Models"), *by_fit],
         _blocks(result.tables["rho_by_group"], ["group", "in_baseline"], cells),
     )
@@ -164,19 +164,19 @@ def _rho_by_group(result: StudyResult, titles: dict[str, str]) -> Table:
 def _held_out(result: StudyResult, titles: dict[str, str]) -> Table:
     def cells(row: Row, fits: dict[str, Row]) -> list[str]:
         scores = [fits[name] for name in titles]
-        rhos = [
-            number(score["rho"], signed=True) + VERDICT_MARKS.get(score["verdict"], "")
-            for score in scores
-        ]
+        rhos = [number(score["rho"], signed=True) + marks(score) for score in scores]
         span = interval(scores[-1]["rho_low"], scores[-1]["rho_high"]) or MISSING
         return [row["model"], number(row["accuracy"]), *rhos, span]
 
     by_fit = [Column(title, band="ρ") for title in (*titles.values(), "95% interval")]
     frame, note = _capped(result.tables["held_out"], "model", "rho", len(titles))
+    beyond = result.robustness[["ood", "id", "model", "extrapolated"]]
+    frame = frame.merge(beyond, how="left").fillna({"extrapolated": False})
     return Table(
         "held_out",
         "Held-out models: OOD accuracy in percent, and ρ in points. The interval belongs to the "
-        f"last fit. * marks a significant gain and † a loss (Holm-adjusted, 5%).{note}",
+        f"last fit. {SIGNIFICANT} marks a significant gain or loss (Holm-adjusted, 5%), and "
+        f"{EXTRAPOLATED} a model for which the fit is extrapolated.{note}",
         [OOD, Column("Model", "name"), Column("Accuracy"), *by_fit],
         _blocks(frame, ["model"], cells),
     )

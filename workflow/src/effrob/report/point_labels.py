@@ -1,6 +1,5 @@
-"""Names beside chosen points, each where it covers least."""
+"""Names beside chosen points, each where it covers no other text and few points."""
 
-import itertools
 from typing import Any
 
 import numpy as np
@@ -8,37 +7,50 @@ from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
 from effrob.report.chart import INK, Floats
+from effrob.report.crowding import axis_boxes
 from effrob.report.fonts import drawable, family_for
 
-DISTANCES = (7, 16, 28, 42)
-"""In points."""
-DIRECTIONS = [way for way in itertools.product((-1, 1, 0), (1, -1, 0)) if any(way)]
+DISTANCES = (6, 14, 24, 36, 50, 66, 84)
+"""From a point to its label's nearest edge, in points."""
+ANGLES = np.radians([135, 315, 180, 0, 90, 270, 45, 225, *np.arange(22.5, 360, 45)])
+"""The first are across a rising line, where there tends to be room."""
+MAX_COVERED = 0.25
+"""The share of a panel that its labels may take."""
 
 
-def label_points(axes: Axes, named: list[tuple[str, float, float]], others: Floats) -> None:
-    """Needs the final layout. Places are in data coordinates, and `others` has a row a point."""
-    pixels = axes.figure.dpi / 72
-    crowd, taken = axes.transData.transform(others), list[Bbox]()
+def label_points(axes: Axes, named: list[tuple[str, float, float]], others: Floats) -> bool:
+    """Needs the final layout. Places are in data coordinates, and `others` has a row a point.
+
+    Returns whether there was room for them all.
+    """
+    pixels, frame = axes.figure.dpi / 72, axes.bbox
+    crowd = axes.transData.transform(others)
+    taken = axis_boxes(axes)
+    ways = np.tile(np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]), (len(DISTANCES), 1))
+    reach = pixels * np.repeat(DISTANCES, len(ANGLES))[:, None] * ways
+    room, all_fit = MAX_COVERED * frame.width * frame.height, True
     for name, x, y in named:
         text = drawable(name)
         look: dict[str, Any] = {"fontsize": 7, "fontfamily": family_for(text), "color": INK}
         trial = axes.figure.text(0, 0, text, **look)
-        size = np.array(trial.get_window_extent().size)
+        half = np.array(trial.get_window_extent().size) / 2 + pixels
         trial.remove()
         point = axes.transData.transform((x, y))
-        offsets = [
-            np.multiply(way, distance * pixels / np.hypot(*way) + size / 2)
-            for distance in DISTANCES
-            for way in DIRECTIONS
-        ]
-        boxes = [Bbox([point + shift - size / 2, point + shift + size / 2]) for shift in offsets]
-        costs = [_cost(box.padded(pixels), axes.bbox, taken, crowd) for box in boxes]
-        best = int(np.argmin(costs + 0.1 * np.arange(len(costs))))
+        centres = point + reach + np.sign(ways.round(6)) * half
+        centres = np.clip(centres, frame.min + half, frame.max - half)
+        boxes = [Bbox([centre - half, centre + half]) for centre in centres]
+        own = Bbox([point - 2 * pixels, point + 2 * pixels])
+        clashes = np.array([box.count_overlaps([own, *taken]) for box in boxes])
+        covered = np.array([box.count_contains(crowd) for box in boxes])
+        costs = 1000 * clashes + 3 * np.minimum(covered, 100) + 0.1 * np.arange(len(boxes))
+        best = int(np.argmin(costs))
         taken.append(boxes[best])
+        room -= 4 * half.prod()
+        all_fit &= not clashes[best] and 2 * half[0] <= frame.width
         axes.annotate(
             text,
             (x, y),
-            tuple(offsets[best] / pixels),
+            tuple((centres[best] - point) / pixels),
             textcoords="offset points",
             ha="center",
             va="center",
@@ -48,9 +60,4 @@ def label_points(axes: Axes, named: list[tuple[str, float, float]], others: Floa
             in_layout=False,
             **look,
         )
-
-
-def _cost(box: Bbox, frame: Bbox, taken: list[Bbox], crowd: Floats) -> float:
-    outside = max(0, *np.subtract(frame.min, box.min), *np.subtract(box.max, frame.max))
-    covered = ((crowd > box.min) & (crowd < box.max)).all(axis=1).sum()
-    return float(100 * outside + 1000 * box.count_overlaps(taken) + 3 * min(covered, 100))
+    return all_fit and room >= 0

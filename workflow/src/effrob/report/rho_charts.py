@@ -7,13 +7,15 @@ import numpy as np
 
 from effrob.report.axes import points_axis, rows_axis
 from effrob.report.chart import INK, PANELS_ACROSS, Axis, Chart, Floats, Line, Panel, Points, Style
+from effrob.report.short_names import short_names
 from effrob.report.views import Comparison, Scores
 from effrob.report.wording import counted, number, shortened
 
 MAX_NAMED_ROWS = 48
 """As many as fit on a page."""
 MAX_OOD_LABEL = 18
-MAX_LABEL = 26
+MAX_TITLE = 26
+MAX_ROW_LABEL = 44
 UNNAMED_HEIGHT = 18
 """In rows of text."""
 ERRORS = {
@@ -25,7 +27,7 @@ ERRORS = {
 
 
 def errors_chart(view: Comparison) -> Chart:
-    names = [shortened(score.title, MAX_LABEL) for score in view.scores]
+    names = _titles(view)
     errors = {
         style: np.array([score.quality[column] for score in view.scores], dtype=float)
         for column, style in ERRORS.items()
@@ -75,10 +77,11 @@ def groups_chart(view: Comparison) -> Chart:
                 for style, rows in by_style.items()
             ]
         )
-    panels, rows = _rho_panels(view, series, [group for group, _ in keys], "Groups")
+    panels, rows = _rho_panels(view, series, keys, [group for group, _ in keys], "Groups")
     return Chart(
         "Mean ρ by group",
-        "The bars show how a group's models spread, not how well its mean is known.",
+        "The bars show how a group's models spread, not how precisely its mean is known. To "
+        "say that a group is more robust, cite its gap and that gap's interval.",
         panels,
         list(view.rows_by_style),
         {"x-bar": "mean ± 1 standard deviation"},
@@ -90,35 +93,44 @@ def models_chart(view: Comparison) -> Chart:
     """Each model's rho and its interval, in a panel per fit, in the order of the last."""
     order = np.argsort(-view.full.models["rho"].to_numpy(float), kind="stable")
     height = -np.argsort(order).astype(float)
-    by_style = view.rows_by_style
 
     def points(score: Scores) -> list[Points]:
         rho, low, high = score.models[["rho", "rho_low", "rho_high"]].to_numpy(float).T
         return [
             Points(style, rho[rows], height[rows], rows, (low[rows], high[rows]))
-            for style, rows in by_style.items()
+            for style, rows in view.layers
         ]
 
-    names = view.full.models["model"].iloc[order].tolist()
+    models = view.full.models.iloc[order]
+    names = models["model"].tolist()
+    keys = list(zip(models["group"], models["in_baseline"], strict=True))
     kind = "plane" if view.has_plane else "line"
     unnamed = f"{counted(len(names), 'model')}, by ρ over the {kind}"
-    panels, rows = _rho_panels(view, [points(score) for score in view.scores], names, unnamed)
+    panels, rows = _rho_panels(view, list(map(points, view.scores)), keys, names, unnamed)
     return Chart(
         "ρ by model",
-        "An interval says how well ρ is measured. One that excludes zero is not a verdict, since "
-        "baseline models scatter around the fit too.",
+        "An interval says how precisely ρ is measured. One that excludes zero does not make the "
+        "model unusual, since baseline models scatter around the fit too.",
         panels,
-        list(by_style),
+        list(view.rows_by_style),
         {"x-bar": "95% interval of ρ"},
         {} if panels[0].y.labels else view.labels,
         rows,
     )
 
 
+def _titles(view: Comparison) -> list[str]:
+    return short_names((score.title for score in view.scores), MAX_TITLE)
+
+
 def _rho_panels(
-    view: Comparison, series: list[list[Points]], names: list[str], unnamed: str
+    view: Comparison,
+    series: list[list[Points]],
+    keys: list[tuple[str, bool]],
+    names: list[str],
+    unnamed: str,
 ) -> tuple[list[Panel], int]:
-    """A panel per fit, and their height in rows of text."""
+    """A panel per fit, and their height in rows of text. `keys` has each row's style."""
     reach: list[Floats] = [
         values
         for panel in series
@@ -129,12 +141,13 @@ def _rho_panels(
         f"ρ on {shortened(view.ood, MAX_OOD_LABEL)} (points)", np.concatenate(reach)
     )
     if named := len(names) * math.ceil(len(series) / PANELS_ACROSS) <= MAX_NAMED_ROWS:
-        y_axis = rows_axis([shortened(name, MAX_LABEL) for name in names])
+        groups = ([view.styles[key].group] for key in keys)
+        y_axis = rows_axis(short_names(names, MAX_ROW_LABEL), groups)
     else:
         y_axis = Axis(unnamed, (-1.02 * len(names), 0.02 * len(names)), [], [], "rows")
     zero = Line(np.zeros(2), np.array(y_axis.limits))
     panels = [
-        Panel(shortened(score.title, MAX_LABEL), x_axis, y_axis, points, [zero])
-        for score, points in zip(view.scores, series, strict=True)
+        Panel(title, x_axis, y_axis, points, [zero])
+        for title, points in zip(_titles(view), series, strict=True)
     ]
     return panels, len(names) if named else UNNAMED_HEIGHT

@@ -1,14 +1,19 @@
 """report.html: what goes into it, and what a large study leaves to the files beside it."""
 
+import base64
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from effrob.analysis.results import StudyResult
 from effrob.report import origins
 from effrob.report.answer import find_answer
 from effrob.report.axes import scale_table
-from effrob.report.gallery import FIGURES, charts
+from effrob.report.chart import Chart
+from effrob.report.gallery import FIGURES, OF_ALL_SETS, charts, file_stem
 from effrob.report.markup import as_json, packed, write_page
-from effrob.report.methods import methods_paragraph, references
+from effrob.report.methods import Methods
 from effrob.report.models_grid import models_grid
 from effrob.report.renaming import displayed
 from effrob.report.table import Table
@@ -31,28 +36,47 @@ SHEETS = {
 }
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A figure's PNG file, as the page shows it when scripts are off."""
+
+    kind: str
+    ood: str
+    title: str
+    caption: str
+    is_wide: bool
+
+
 def write_study_page(
     result: StudyResult,
     views: list[Comparison],
     tables: dict[str, Table],
+    methods: Methods,
     provenance: StudyProvenance,
     out: Path,
     written: list[str],
+    index: Path | None,
 ) -> None:
     """`written` names the figures and tables in `out`, which the page offers to download."""
     shown = displayed(result)
     most = min(MAX_MODELS, MAX_SCORES // sum(len(view.scores) for view in views))
-    sets, kinds = [], set[str]()
+    sets, pictures = [], dict[str, Picture]()
     for view in views:
         sample = view.sampled(most)
-        content = {"charts": (drawn := charts(sample)), "grid": models_grid(sample)}
-        kinds |= drawn.keys()
-        names = {"key": view.key, "name": view.ood, "file": view.file_name}
-        sets.append(names | {"content": packed(as_json(content).encode())})
-    main, *others = (kind for kind in FIGURES if kind in kinds)
+        drawn = charts(sample)
+        content = packed(as_json({"charts": drawn, "grid": models_grid(sample)}).encode())
+        stems = {kind: file_stem(kind, view) for kind in drawn}
+        sets.append({"key": view.key, "name": view.ood, "files": stems, "content": content})
+        for kind, chart in drawn.items():
+            is_wide = isinstance(chart, Chart) and len(chart.panels) > 1
+            picture = Picture(kind, view.ood, chart.title, chart.caption, is_wide)
+            pictures.setdefault(f"{stems[kind]}.png", picture)
+    kinds = [kind for kind in FIGURES if any(each.kind == kind for each in pictures.values())]
+    main = next(kind for kind in kinds if kind not in OF_ALL_SETS)
     sheets = [*SHEETS, *(f"tables/{name}.csv" for name in result.tables)]
     files = [name for name in (*sheets, *written) if (out / name).is_file()]
-    downloads = _downloads(out, files)
+    first = {name for name, picture in pictures.items() if picture.ood == views[0].ood}
+    downloads = _downloads(out, files, first)
     write_page(
         "study.html",
         out / "report.html",
@@ -61,8 +85,11 @@ def write_study_page(
         models=result.robustness.groupby("model")["in_baseline"].any(),
         answer=find_answer(shown),
         warnings=origins.warnings(result, provenance),
-        main=main,
-        sections={kind: FIGURES[kind][1] for kind in others},
+        sections={kind: "answer" if kind == main else FIGURES[kind][1] for kind in kinds},
+        of_all_sets=OF_ALL_SETS,
+        pictures=pictures,
+        group_searches=_group_searches(views[0]),
+        index=index and Path(os.path.relpath(index, out)).as_posix(),
         tables=tables,
         counts=origins.counts_table(views),
         classes={
@@ -71,29 +98,46 @@ def write_study_page(
         testsets=provenance.testsets,
         settings=origins.settings(provenance),
         prompts=origins.prompt_sets(provenance),
-        methods=methods_paragraph(shown),
-        references=references(provenance),
+        methods=methods,
         most_models=most,
         most_listed=MAX_LISTED,
         sheets=SHEETS,
         files=files,
         downloads=downloads,
+        packed_files={name: text for name, text in downloads.items() if name not in pictures},
         data={
             "sets": sets,
+            "aliases": _aliases(views[0]),
             "scale": scale_table(result.scale).round(8).tolist(),
             "weights": origins.weights_grid(provenance),
         },
     )
 
 
-def _downloads(out: Path, files: list[str]) -> dict[str, str]:
-    """As many as there is room for, smallest first."""
+def _group_searches(view: Comparison) -> list[str]:
+    """For each group, the search that lists it alone."""
+    groups = dict.fromkeys(group for group, _ in view.styles)
+    return [f"group:{name}" if len(name.split()) == 1 else f'group:"{name}"' for name in groups]
+
+
+def _aliases(view: Comparison) -> list[tuple[str, str]]:
+    """Other names by which a link may hide a group: the config's, and the legend's whole text."""
+    groups = {style.group for style in view.styles.values()}
+    labels = {style.label: style.group for style in view.styles.values()}
+    return [pair for pair in (view.display.group_names | labels).items() if pair[0] not in groups]
+
+
+def _downloads(out: Path, files: list[str], first: Collection[str]) -> dict[str, str]:
+    """As many as there is room for, in base 64: the `first`, and then the smallest."""
     found, room = {}, MAX_DOWNLOAD_BYTES
-    for size, name in sorted(((out / name).stat().st_size, name) for name in files):
-        # No table packs to under a tenth, and no picture to under a half.
-        if size / (2 if name.startswith("figures/") else 10) > room:
+    sizes = {name: (out / name).stat().st_size for name in files}
+    for name in sorted(files, key=lambda name: (name not in first, sizes[name], name)):
+        # No table packs to under a tenth, and no figure to under a half.
+        if sizes[name] / (2 if name.startswith("figures/") else 10) > room:
             continue
-        if len(content := packed((out / name).read_bytes())) <= room:
-            found[name] = content
-            room -= len(content)
+        content = (out / name).read_bytes()
+        text = base64.b64encode(content).decode() if name.endswith(".png") else packed(content)
+        if len(text) <= room:
+            found[name] = text
+            room -= len(text)
     return found

@@ -12,13 +12,14 @@ from effrob.analysis.results import StudyResult
 from effrob.analysis.scales import Scale
 from effrob.report.chart import Style
 from effrob.report.renaming import displayed
-from effrob.report.wording import metric_name, shortened
+from effrob.report.short_names import short_names
+from effrob.report.wording import metric_name
 from effrob.spec.display import DisplaySpec
 from effrob.spec.files import digest
 
 MAX_STYLED_GROUPS = 20
 """As many as a legend has room for. Further groups share one style."""
-MAX_POINT_LABEL = 32
+MAX_POINT_LABEL = 40
 
 Styles = dict[tuple[str, bool], Style]
 """By group and whether the model is in the baseline."""
@@ -37,6 +38,8 @@ class Scores:
     """Its rows of `rho_by_group`, indexed by group and `in_baseline`."""
     contrasts: pd.DataFrame
     """Its rows of `contrasts`."""
+    all_contrasts: pd.DataFrame
+    """The same on every OOD set, and on their average."""
 
     @property
     def title(self) -> str:
@@ -92,11 +95,8 @@ class Comparison:
     @cached_property
     def labels(self) -> dict[int, str]:
         chosen, names = set(self.display.labelled(self.given_names)), self.full.models["model"]
-        return {
-            row: shortened(names[row], MAX_POINT_LABEL)
-            for row, name in enumerate(self.given_names)
-            if name in chosen
-        }
+        rows = [row for row, name in enumerate(self.given_names) if name in chosen]
+        return dict(zip(rows, short_names(names[rows], MAX_POINT_LABEL), strict=True))
 
     @cached_property
     def rows_by_style(self) -> dict[Style, list[int]]:
@@ -104,6 +104,11 @@ class Comparison:
         for key, members in self.full.models.groupby(["group", "in_baseline"]).indices.items():
             rows[self.styles[key]] += np.asarray(members).tolist()  # type: ignore[index]
         return {style: members for style, members in rows.items() if members}
+
+    @property
+    def layers(self) -> list[tuple[Style, list[int]]]:
+        """`rows_by_style` in the order of drawing: a small group lies on top of a large one."""
+        return sorted(self.rows_by_style.items(), key=lambda layer: -len(layer[1]))
 
     @cached_property
     def paths(self) -> dict[Style, list[list[int]]]:
@@ -164,6 +169,7 @@ def _comparison(result: StudyResult, key: str, ood: str, styles: Styles) -> Comp
             rows(result.robustness, "id", name),
             rows(result.tables["rho_by_group"], "id", name).set_index(["group", "in_baseline"]),
             rows(result.contrasts, "id", name),
+            result.contrasts[result.contrasts["id"] == name],
         )
         for name in map("+".join, result.spec.id_choices())
     ]
@@ -203,5 +209,5 @@ def _styles(result: StudyResult) -> Styles:
         if group not in groups[:MAX_STYLED_GROUPS]:
             look = Style("other groups", "#999999", "circle")
         label = group_label(look.label, fitted)
-        styles[name, bool(fitted)] = replace(look, label=label, hollow=not fitted)
+        styles[name, bool(fitted)] = replace(look, label=label, hollow=not fitted, group=look.label)
     return styles

@@ -20,9 +20,10 @@ const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const embedded = (id) => JSON.parse(document.getElementById(id).textContent);
 
-/** Undoes `packed` in markup.py. */
-function unpacked(text) {
+function fromBase64(text) {
   const binary = atob(text);
-  const bytes = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
+  return new Blob([new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index))]);
 }
+
+/** Undoes `packed` in markup.py. */
+const unpacked = (text) => new Response(fromBase64(text).stream().pipeThrough(new DecompressionStream("gzip")));

@@ -1,20 +1,25 @@
 "use strict";
 
-// A sortable, searchable, paged table. A cell is [text, sort key, small print, class], and only
-// its text is required. What the reader chose of it is a view: { search, sort, page }.
+// A sortable, searchable, paged table. A cell is [text, sort key, small print, class, search words],
+// and only its text is required. What the reader chose of it is a view: { search, sort, page }.
 
 const PAGE_ROWS = 25;
 const FIRST_VIEW = { search: "", sort: null, page: 0 };
+const SEARCH_TERM = /(group|family):(?:"([^"]*)"?|(\S+))|\S+/g;
 
-/** The rows that hold all the words of a search. */
+/** The rows that hold all the words of a search. `group:NAME` and `family:NAME` ask for a whole name. */
 function matchingRows({ columns, rows }, search) {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const terms = [...search.toLowerCase().matchAll(SEARCH_TERM)].map(([word, title, quoted, bare]) => ({
+    word,
+    column: columns.findIndex((column) => column.title.toLowerCase() === title),
+    name: quoted ?? bare,
+  }));
   const holds = (row) => {
     const texts = row.filter((_, index) => columns[index].kind !== "number");
-    const haystack = texts.map(([text, , small]) => `${text} ${small ?? ""}`).join(" ").toLowerCase();
-    return words.every((word) => haystack.includes(word));
+    const haystack = texts.map(([text, , small = "", , words]) => words ?? `${text} ${small}`).join(" ").toLowerCase();
+    return terms.every(({ word, column, name }) => haystack.includes(word) || (column >= 0 && row[column][0].toLowerCase() === name));
   };
-  return [...rows.keys()].filter((index) => !words.length || holds(rows[index]));
+  return [...rows.keys()].filter((index) => !terms.length || holds(rows[index]));
 }
 
 /** Cells with a null key sort last, whatever the direction. */
@@ -74,7 +79,8 @@ function drawHead(head, columns, sort, printing) {
   const focused = all("button", head).indexOf(document.activeElement);
   const [bands, titles] = [element("tr"), element("tr")];
   columns.forEach(({ title, kind, band }, index) => {
-    if (index && band === columns[index - 1].band) bands.lastChild.colSpan += 1;
+    // The first column stays in view while the table scrolls, so its cell must span no other.
+    if (index > 1 && band === columns[index - 1].band) bands.lastChild.colSpan += 1;
     else bands.append(element(band ? "th" : "td", band && "band", band));
     // A button would be left out of the head that each printed page repeats.
     titles.append(element("th", kind, printing ? title : element("button", "", title)));

@@ -29,6 +29,12 @@ function path(className, data, style) {
 const segments = (className, ends, style) => path(className, ends.map(through).join(""), style);
 const polygon = (className, points) => path(className, `${through(points)}Z`);
 
+/** A group's families as one path. Where a search found neighbours on it, that stretch stands out. */
+function curves(points, rows, style, look) {
+  const found = through(points.map((point, index) => (look.found?.has(rows[index]) ? point : null)));
+  return [path("curve", through(points), style), ...(found.includes("L") ? [path("curve found", found, style)] : [])];
+}
+
 /** One path for all of a group's markers, which draws far faster than an element each. */
 function markers(points, style, radius, className = "") {
   const outline = ([x, y]) =>
@@ -55,7 +61,7 @@ function text(className, content, [x, y], { anchor = "middle", size = 12, room =
 }
 
 /** Rings around the models that a search found, and names beside the chosen ones and a few found. */
-function emphasis(spots, look, frame, named = true) {
+function emphasis(spots, look, frame, { named = true, taken = [] } = {}) {
   const found = spots.filter(({ hover }) => look.found?.has(hover));
   const names = new Map(spots.map((spot) => [spot, look.labels[spot.hover]]).filter(([, name]) => name));
   if (named && look.found?.size <= MAX_NAMED_MATCHES) {
@@ -67,18 +73,21 @@ function emphasis(spots, look, frame, named = true) {
   return [
     ...(found.length ? [rings] : []),
     ...byStyle.map(([style, own]) => markers(own.map(({ at }) => at), style, isMany ? 2.4 : 3.6, "found")),
-    ...pointLabels(names, spots, frame),
+    ...pointLabels(names, spots, frame, [...taken]),
   ];
 }
 
-/** Each name where it covers least. */
-function pointLabels(names, spots, { left, right, top, bottom }) {
+/**
+ * Each name where it covers fewest points, and none of the boxes that are `taken`: [centre, half width, half height].
+ * A name that finds no such place waits for a zoom.
+ */
+function pointLabels(names, spots, { left, right, top, bottom }, taken) {
   const ways = [[-1, -1], [-1, 1], [-1, 0], [1, -1], [1, 1], [1, 0], [0, -1], [0, 1]];
-  const [height, taken] = [7, []];
+  const height = 7;
   return [...names].flatMap(([{ at }, name]) => {
     const half = Math.min(textWidth(name, 11) + 4, right - left) / 2;
     const near = spots.filter((spot) => Math.abs(spot.at[1] - at[1]) < 80 && Math.abs(spot.at[0] - at[0]) < 80 + 2 * half);
-    const centres = [12, 26, 44, 64].flatMap((distance) =>
+    const centres = [12, 26, 44, 64, 88, 116].flatMap((distance) =>
       ways.map(([dx, dy]) => [
         clamp(at[0] + dx * (distance / Math.hypot(dx, dy) + half), left + half, right - half),
         clamp(at[1] + dy * (distance / Math.hypot(dx, dy) + height), top + height, bottom - height),
@@ -87,11 +96,13 @@ function pointLabels(names, spots, { left, right, top, bottom }) {
     const costs = centres.map(([x, y], index) => {
       const touches = ([ox, oy], wide, high) => Math.abs(ox - x) < half + wide && Math.abs(oy - y) < height + high;
       const covered = near.filter((spot) => touches(spot.at, 2, 2)).length;
-      const overlaps = taken.filter(([centre, wide]) => touches(centre, wide, height)).length + touches(at, 6, 6);
-      return 1000 * overlaps + 3 * Math.min(covered, 100) + 0.1 * index;
+      const isFree = !taken.some((box) => touches(...box)) && !touches(at, 6, 6);
+      return isFree ? 3 * Math.min(covered, 100) + 0.1 * index : Infinity;
     });
-    const [x, y] = centres[costs.indexOf(Math.min(...costs))];
-    taken.push([[x, y], half]);
+    const least = Math.min(...costs);
+    if (least === Infinity) return [];
+    const [x, y] = centres[costs.indexOf(least)];
+    taken.push([[x, y], half, height]);
     const edge = [clamp(at[0], x - half, x + half), clamp(at[1], y - height, y + height)];
     return [segments("leader", [[at, edge]]), text("label", name, [x, y], { size: 11, room: 2 * half })];
   });
@@ -101,10 +112,10 @@ function picture(width, height, ...children) {
   return svg("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true }, ...children);
 }
 
-/** A legend's sample of a group's marker, or of a line, the band, a bar or the asterisk. */
+/** A legend's sample of a group's marker, or of a line, the band, a bar or the dagger. */
 function sample(what) {
   if (what.shape) return picture(18, 14, markers([[9, 7]], what, 4));
-  if (what === "*") return picture(18, 14, text("", "*", [12, 9], { size: 14 }));
+  if (what === "†") return picture(18, 14, text("", what, [12, 7]));
   if (what === "band") return picture(18, 14, polygon("band", [[0, 2], [18, 2], [18, 12], [0, 12]]));
   return picture(18, 14, segments(what, [what === "bar" ? [[9, 1], [9, 13]] : [[0, 7], [18, 7]]]));
 }

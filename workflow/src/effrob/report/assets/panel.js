@@ -2,16 +2,16 @@
 
 /**
  * A Panel of chart.py as SVG, with the places of its points and the way back from pixels to data.
- * `look` has isShown(style), the set of `found` rows or null, `labels` and nameOf(row).
+ * `look` has the `hidden` groups, isShown(style), the set of `found` rows or null, `labels` and nameOf(row).
  */
 function drawPanel(panel, look, width, height) {
   const { x: xAxis, y: yAxis } = panel;
   const rowNames = yAxis.kind === "rows" && yAxis.title === "";
   const widest = (texts) => Math.max(0, ...texts.map((line) => textWidth(line, 12)));
-  const yLabels = Math.min(widest(yAxis.labels.flatMap((label) => label.split("\n"))), 0.42 * width);
+  const yLabels = Math.min(widest(yAxis.labels.flatMap((label) => label.split("\n"))), 0.55 * width);
   const frame = {
     left: 10 + yLabels + (yAxis.title ? 20 : 0),
-    right: width - 14 - widest(panel.notes.map(([, note]) => note)),
+    right: width - 14 - widest(panel.points.flatMap(({ notes }) => notes)),
     top: 8,
     bottom: height - 42,
   };
@@ -34,7 +34,7 @@ function drawPanel(panel, look, width, height) {
   });
   const lines = panel.lines
     .filter(({ style }) => !style || look.isShown(style))
-    .map((line) => path(line.kind, through(places(line)), line.style));
+    .flatMap((line) => (line.rows ? curves(places(line), line.rows, line.style, look) : path(line.kind, through(places(line)), line.style)));
   const spots = series.flatMap((points) =>
     places(points)
       .map((place, index) => ({ at: place, hover: points.hover[index], style: points.style }))
@@ -43,6 +43,9 @@ function drawPanel(panel, look, width, height) {
   const dots = [...Map.groupBy(spots, ({ style }) => style)].map(([style, own]) =>
     markers(own.map((spot) => spot.at), style, crowded ? 2 : 3.6),
   );
+  const notes = series
+    .flatMap(({ notes, y }) => notes.map((note, index) => [note, at(xAxis.limits[0], y[index])]))
+    .filter(([, place]) => place && isInside(place));
   const isSearched = look.found && typeof panel.points[0].hover[0] === "number";
   const box = { x: left, y: top, width: right - left, height: bottom - top };
   const clipped = svg(
@@ -67,11 +70,9 @@ function drawPanel(panel, look, width, height) {
     ...ys.flatMap((y, index) => rowLabel(yAxis.labels[index], y)),
     text("title", xAxis.title, [(left + right) / 2, height - 10], { size: 13, room: 2 * width - left - right }),
     text("title", yAxis.title, [9, (top + bottom) / 2], { size: 13, room: bottom, angle: -90 }),
-    ...panel.notes
-      .filter(([y]) => isInside([left, toY(y)]))
-      .map(([y, note]) => text(`note ${note.replace("*", "")}`, note, [right + 8, toY(y)], { anchor: "start" })),
+    ...notes.map(([note, [, y]]) => text(`note ${note.replace("†", "")}`, note, [right + 8, y], { anchor: "start" })),
     clipped,
-    ...emphasis(spots, look, frame, !rowNames),
+    ...emphasis(spots, look, frame, { named: !rowNames }),
   );
   const [fromX, fromY] = [between([left, right], xAxis.limits), between([bottom, top], yAxis.limits)];
   const toData = ([x, y]) => [fromX(clamp(x, left, right)), fromY(clamp(y, top, bottom))];

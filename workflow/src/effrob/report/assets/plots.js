@@ -7,6 +7,8 @@ const MIN_WIDTH = 200;
 const MAX_ZOOM = 200;
 const ELEVATION = 18;
 
+const spanOf = ([low, high]) => high - low;
+
 /** What each plot last drew. It follows from the state, and is kept to find points quickly. */
 const drawings = new Map();
 
@@ -15,7 +17,7 @@ function drawLegend(legend, chart, look, toggle) {
   const groups = chart.legend.map((style) => {
     const button = element("button", "", sample(style), style.label);
     button.ariaPressed = look.isShown(style);
-    button.addEventListener("click", () => toggle(style.label));
+    button.addEventListener("click", () => toggle(style));
     return button;
   });
   const keys = Object.entries(chart.keys).map(([kind, meaning]) => element("span", "", sample(kind), meaning));
@@ -49,14 +51,39 @@ function drawPlot(plot, chart, panel, view, look, scale) {
   let drawing;
   if (chart.panels) {
     const height = chart.rows ? 50 + ROW_PIXELS * Math.max(chart.rows, 5) : clamp(0.85 * width, 280, 400);
-    const [x, y] = [panel.x, panel.y].map((axis, d) => (view ? zoomedAxis(axis, view[d], scale) : axis));
-    drawing = { ...drawPanel({ ...panel, x, y }, look, width, height), whole: [panel.x.limits, panel.y.limits] };
+    const shown = withoutHiddenRows(panel, look.hidden);
+    const whole = [shown.x.limits, shown.y.limits];
+    const [x, y] = [shown.x, shown.y].map((axis, d) =>
+      !view || spanOf(view[d]) >= spanOf(whole[d]) ? axis : zoomedAxis(axis, view[d], scale),
+    );
+    drawing = { ...drawPanel({ ...shown, x, y }, look, width, height), whole };
   } else {
     const camera = view ?? { azimuth: chart.azimuth, elevation: ELEVATION };
     drawing = { ...drawScene(chart, look, width, clamp(0.85 * width, 280, 460), camera), camera };
   }
   drawings.set(plot.id, drawing);
   plot.firstChild.replaceChildren(drawing.image);
+}
+
+/** A panel of named rows, closed up where a row is about a hidden group. */
+function withoutHiddenRows(panel, hidden) {
+  const isKept = panel.y.groups.map((groups) => !groups.some((group) => hidden.includes(group)));
+  if (isKept.every(Boolean)) return panel;
+  const labels = panel.y.labels.filter((_, row) => isKept[row]);
+  const moved = (height) => {
+    const row = Math.round(-height);
+    return isKept[row] ? height + isKept.slice(0, row).filter((kept) => !kept).length : null;
+  };
+  const [low, high] = panel.y.limits;
+  const y = { ...panel.y, labels, ticks: panel.y.ticks.slice(0, labels.length), limits: [low + isKept.length - labels.length, high] };
+  return { ...panel, y, points: panel.points.map((points) => ({ ...points, y: points.y.map(moved) })) };
+}
+
+/** Limits moved, and if need be narrowed, to lie inside the whole axis. */
+function inside([low, high], whole) {
+  if (high - low > 0.999 * spanOf(whole)) return whole;
+  const shift = clamp(low, whole[0], whole[1] - (high - low)) - low;
+  return [low + shift, high + shift];
 }
 
 function plotActions(plot, store) {
@@ -71,9 +98,11 @@ function plotActions(plot, store) {
     const { azimuth, elevation } = drawing().camera;
     show({ azimuth: azimuth - dx, elevation: clamp(elevation + dy, 0, 70) });
   };
-  const zoomTo = (limits) => {
-    const shares = limits.map(([low, high], d) => (high - low) / (drawing().whole[d][1] - drawing().whole[d][0]));
-    if (Math.min(...shares) > 1 / MAX_ZOOM) show(Math.min(...shares) > 0.999 ? undefined : limits);
+  const zoomTo = (wanted) => {
+    const { whole } = drawing();
+    const limits = wanted.map((ends, d) => inside(ends, whole[d]));
+    const share = Math.min(...limits.map((ends, d) => spanOf(ends) / spanOf(whole[d])));
+    if (share > 1 / MAX_ZOOM) show(share < 1 ? limits : undefined);
   };
   const step = (by) => {
     const spots = drawing().spots.toSorted((a, b) => a.at[0] - b.at[0]);

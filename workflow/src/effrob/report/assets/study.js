@@ -1,13 +1,14 @@
 "use strict";
 
-const { sets, scale, weights } = embedded("data");
+const { sets, scale, weights, aliases } = embedded("data");
 const [modelsGrid, weightsGrid] = ["models-grid", "weights-grid"].map((id) => document.getElementById(id));
 
 const store = new Store(
   {
     set: sets[0],
     content: null, // That set's charts and grid, once they are unpacked.
-    hidden: [], // Labels in the legends.
+    section: "", // The one that the address names.
+    hidden: [], // Groups, or other entries of a legend by their labels.
     ...FIRST_VIEW, // Of the table of models. Its search also marks points.
     weights: FIRST_VIEW,
     views: {}, // By plot, a zoom or a camera.
@@ -17,23 +18,32 @@ const store = new Store(
   render,
 );
 
-// The link holds the set, the search and the hidden groups.
+// The link holds the section, the set, the search and the hidden groups: #models&ood=sketch&hide=other.
+// The plots are drawn after the page has loaded, too late for the browser to find a place on it.
+// So the page scrolls by itself, to where the reader was or else to the section.
 
-function linkOf({ set, search, hidden }) {
-  const entries = [["ood", set.key], ...(search ? [["search", search]] : []), ...hidden.map((label) => ["hide", label])];
-  return `#${new URLSearchParams(entries)}`;
+history.scrollRestoration = "manual";
+
+function linkOf({ section, set, search, hidden }) {
+  const entries = [["ood", set.key], ...(search ? [["search", search]] : []), ...hidden.map((name) => ["hide", name])];
+  return `#${section && `${section}&`}${new URLSearchParams(entries)}`;
 }
 
-function followLink() {
+async function followLink() {
   const link = new URLSearchParams(location.hash.slice(1));
-  const set = sets.find(({ key }) => key === link.get("ood"));
-  // Any other link is to a section, and keeps the choices.
-  if (set || link.has("search")) store.update({ search: link.get("search") ?? "", hidden: link.getAll("hide"), page: 0 });
-  choose(set ?? store.state.set);
+  const section = all("main > section").find(({ id }) => link.has(id));
+  const visited = history.state;
+  const hidden = link.getAll("hide").map((name) => new Map(aliases).get(name) ?? name);
+  // A link to a section alone keeps the choices.
+  const choices = ["ood", "search", "hide"].some((key) => link.has(key)) && { search: link.get("search") ?? "", hidden, page: 0 };
+  store.update({ ...choices, section: section?.id ?? "" });
+  await choose(sets.find(({ key }) => key === link.get("ood")) ?? store.state.set);
+  if (visited) scrollTo(0, visited.scrollY);
+  else section?.scrollIntoView();
 }
 
 async function choose(set) {
-  if (set === store.state.set && store.state.content) return store.update({});
+  if (set === store.state.set && store.state.content) return;
   store.update({ set, content: null, views: {}, pointed: null, page: 0 });
   const content = await unpacked(set.content).json();
   if (store.state.set === set) store.update({ content });
@@ -45,7 +55,7 @@ function render(state) {
   document.getElementById("ood").selectedIndex = sets.indexOf(set);
   showText(document.getElementById("search"), search);
   if (!content) return;
-  if (location.hash !== linkOf(state)) history.replaceState(null, "", linkOf(state));
+  if (location.hash !== linkOf(state)) history.replaceState(history.state, "", linkOf(state));
   store.redraw("words", [content], () => showWords(set));
   store.redraw(modelsGrid, [content, search, sort, page, printing], () => {
     drawGrid(modelsGrid, content.grid, state, printing);
@@ -62,7 +72,7 @@ function showWords(set) {
   for (const name of all(".ood")) name.textContent = set.name;
   for (const part of all("[data-set]")) part.classList.toggle("other-set", sets[part.dataset.set] !== set);
   for (const button of all("[data-suffix]")) {
-    button.dataset.file = `figures/${button.closest("figure").dataset.chart}-${set.file}.${button.dataset.suffix}`;
+    button.dataset.file = `${set.files[button.closest("figure").dataset.chart]}.${button.dataset.suffix}`;
   }
   showDownloads();
 }
@@ -71,36 +81,35 @@ function renderFigure(figure, { content, hidden, search, views }) {
   const chart = content.charts[figure.dataset.chart];
   figure.hidden = !chart;
   if (!chart) return;
-  const isShown = ({ label }) => !hidden.includes(label);
+  const nameOf = ({ group, label }) => group || label;
+  const isShown = (style) => !hidden.includes(nameOf(style));
   store.redraw(figure, [chart, hidden], () => {
     figure.classList.toggle("wide", chart.panels?.length > 1);
     figure.querySelector("h3 span").textContent = chart.title;
     figure.querySelector("figcaption span").textContent = chart.caption;
-    drawLegend(figure.querySelector(".legend"), chart, { isShown }, (label) =>
-      store.update({ hidden: isShown({ label }) ? [...hidden, label] : hidden.filter((other) => other !== label) }),
+    drawLegend(figure.querySelector(".legend"), chart, { isShown }, (style) =>
+      store.update({ hidden: isShown(style) ? [...hidden, nameOf(style)] : hidden.filter((other) => other !== nameOf(style)) }),
     );
   });
   for (const [plot, panel] of plotsOf(figure, chart, store)) {
     store.redraw(plot, [chart, hidden, search, views[plot.id], plot.clientWidth], () => {
       const found = search.trim() ? new Set(matchingRows(content.grid, search)) : null;
-      const look = { isShown, found, labels: chart.labels, nameOf: (row) => content.grid.rows[row][0][0] };
+      const look = { hidden, isShown, found, labels: chart.labels, nameOf: (row) => content.grid.rows[row][0][0] };
       drawPlot(plot, chart, panel, views[plot.id], look, scale);
     });
   }
 }
 
-/** The lines of a point's label. A model's come from its row in the table. */
+/** The lines of a point's label. A model's hold all that its row in the table does. */
 function describe(hover, { columns, rows }) {
   if (typeof hover === "string") return hover.split("\n");
-  const lines = [];
-  rows[hover].forEach(([value, , small], index) => {
+  return rows[hover].flatMap(([value, , small], index) => {
     const { title, band, kind } = columns[index];
-    if (title === "ρ" && band) lines.push(`ρ, ${band.replace("Line:", "line on").replace(/^Plane$/, "plane")}: ${value}`);
-    else if (kind === "number") lines.push(`${title}: ${value}%`);
-    else if (band) lines[lines.length - 1] += value === "none" ? "" : ` (${value})`;
-    else if (value !== "–") lines.push(`${index ? `${title}: ` : ""}${value}${small ? ` (${small})` : ""}`);
+    const aside = !small ? "" : small.startsWith("[") ? ` ${small}` : ` (${small})`;
+    if (title === "ρ") return `ρ, ${band.replace("Line:", "line on").replace(/^Plane$/, "plane")}: ${value}${aside}`;
+    if (kind === "number") return `${title}: ${value}%${aside}`;
+    return value === "–" ? [] : `${index ? `${title}: ` : ""}${value}${aside}`;
   });
-  return lines;
 }
 
 listenToGrid(modelsGrid, (changed) => store.update(changed(store.state)));
@@ -111,5 +120,6 @@ document.getElementById("ood").addEventListener("change", ({ target }) => choose
 document.getElementById("search").addEventListener("input", ({ target }) => store.update({ search: target.value, page: 0 }));
 addEventListener("pointerdown", ({ target }) => target.closest(".plot") || store.update({ pointed: null }));
 addEventListener("hashchange", followLink);
+addEventListener("scrollend", () => store.state.content && history.replaceState({ scrollY }, ""));
 addEventListener("resize", () => store.update({}));
 followLink();

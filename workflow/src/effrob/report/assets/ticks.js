@@ -36,8 +36,10 @@ function zoomedAxis(axis, limits, [places, percents]) {
   const gap = (limits[1] - limits[0]) / TICKS;
   const apart = (values) => values.slice(1).every((value, index) => placeOf(value) - placeOf(values[index]) > 0.8 * gap);
   const roundIn = (from, to) => steps(from, to).map((step) => multiples(step, from, to));
+  const isSpread = (values) =>
+    [...values.map(placeOf), limits[1]].every((place, index, places) => place - (places[index - 1] ?? limits[0]) < 2 * gap);
   let values = high > low ? roundIn(low, high).findLast(apart) : [];
-  if (values.length < 3 && high > low) {
+  if (high > low && !isSpread(values)) {
     // The scale stretches its tails, where even steps leave the axis bare.
     values = Array.from({ length: TICKS }, (_, index) => {
       const [from, to] = [0.25, 0.75].map((share) => valueAt(limits[0] + (index + share) * gap));

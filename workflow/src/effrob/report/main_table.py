@@ -1,0 +1,148 @@
+"""A paper's first table: accuracies and effective robustness, by group or by model."""
+
+import math
+from collections import Counter
+
+import pandas as pd
+
+from effrob.analysis.results import AVERAGE, StudyResult
+from effrob.report.table import Column, Table
+from effrob.report.verdict_words import EXTRAPOLATED, SIGNIFICANT, Row, marks
+from effrob.report.views import group_label
+from effrob.report.wording import MISSING, interval, listed, metric_name, number
+from effrob.spec.groups import BASELINE
+
+MAX_MODEL_ROWS = 12
+"""A study with more models gets a row for each group."""
+
+
+def main_table(result: StudyResult) -> Table:
+    spec, full = result.spec, "+".join(result.spec.id)
+    several = len(spec.ood) > 1
+    scores = result.robustness[result.robustness["id"] == full]
+    models = scores.groupby("model").agg(group=("group", "first"), fitted=("in_baseline", "any"))
+    values, classes_note = _values(result, scores)
+    single = _single_models(result, scores)
+    by_model = len(models) <= MAX_MODEL_ROWS
+    gaps = {} if by_model else _gaps(result, full)
+
+    def cells(names: "pd.Index[str]") -> list[str]:
+        *accuracies, rho = values.loc[names].mean(skipna=False)
+        alone = single.get(names[0]) if len(names) == 1 else None
+        rho_cell = _estimate(alone, "rho", "rho_low", "rho_high") if alone else None
+        return [*(number(value, 1) for value in accuracies), rho_cell or number(rho, signed=True)]
+
+    blocks: dict[bool, list[list[str]]] = {True: [], False: []}
+    place = {group: index for index, group in enumerate(spec.baseline)}
+    groups = sorted(
+        models.groupby(["group", "fitted"]), key=lambda g: place.get(str(g[0][0]), math.inf)
+    )
+    n_shown = 0
+    for (group, fitted), members in groups:
+        names, label = members.index, group_label(str(group), bool(fitted))
+        if by_model:
+            rows = [[name, label, *cells(pd.Index([name]))] for name in names]
+        else:
+            names = _comparable(values.loc[names])
+            gap = [gaps.get((str(group), bool(fitted)), MISSING)] if gaps else []
+            rows = [[label, f"{len(names):,}", *cells(names), *gap]]
+        blocks[bool(fitted)] += rows
+        n_shown += len(names)
+
+    first = [Column("Model", "name"), Column("Group", "text")]
+    robustness = (
+        ["ρ [95% interval]"] if by_model else ["Mean ρ", *["Gap [95% interval]"] * bool(gaps)]
+    )
+    columns = [
+        *(first if by_model else [Column("Group", "text"), Column("Models")]),
+        *(Column(name, band="ID") for name in spec.id),
+        *(Column(name, band="OOD") for name in [*spec.ood, *["Average"] * several]),
+        *(Column(title, band="Effective robustness") for title in robustness),
+    ]
+    notes = [
+        _caption(result, by_model=by_model),
+        _gap_caption(result, gaps),
+        f"{SIGNIFICANT} marks a significant gain or loss, and {EXTRAPOLATED} an extrapolated fit.",
+        classes_note,
+        f"{len(models) - n_shown:,} of the models are left out for lack of a test set that the "
+        "rest of their group has." * (n_shown < len(models)),
+    ]
+    return Table("main", " ".join(filter(None, notes)), columns, [*filter(None, blocks.values())])
+
+
+def _values(result: StudyResult, scores: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """A row of numbers for each model, ending with rho, and what to say of the ID accuracies.
+
+    Each OOD set has ID accuracies of its own, on the classes that it shares with the ID sets.
+    """
+    spec = result.spec
+    ood, rho = (
+        scores.pivot_table(column, "model", "ood").reindex(columns=spec.ood)
+        for column in ("accuracy", "rho")
+    )
+    in_id = result.accuracy[result.accuracy["testset"].isin(spec.id)]
+    classes = in_id.groupby("ood")["n_classes"].max().fillna(0)
+    widest = max(spec.ood, key=lambda name: (name not in spec.id_columns, classes[name]))
+    ids = in_id[in_id["ood"] == widest].pivot_table("top1", "model", "testset")[spec.id]
+    average = [ood.mean(axis=1, skipna=False)] * (len(spec.ood) > 1)
+    values = pd.concat([ids, ood, *average, rho.mean(axis=1, skipna=False)], axis=1)
+    differ = (in_id.groupby(["model", "testset"])["top1"].nunique() > 1).any()
+    note = f"The ID accuracies are those of the comparison with {widest}; others use other classes."
+    return values, note if differ else ""
+
+
+def _comparable(values: pd.DataFrame) -> "pd.Index[str]":
+    """The models that have the most test sets, and all the same ones."""
+    known = values.notna()
+    counts = Counter(known.itertuples(index=False, name=None))
+    best = max(counts, key=lambda pattern: (sum(pattern), counts[pattern]))
+    return values[(known.to_numpy() == best).all(axis=1)].index
+
+
+def _single_models(result: StudyResult, scores: pd.DataFrame) -> dict[str, Row]:
+    """By model, its rho over all the OOD sets, with the interval."""
+    if len(result.spec.ood) > 1:
+        averages = result.tables.get("rho_average", scores[:0])
+        scores = averages[averages["id"] == "+".join(result.spec.id)]
+    return {row["model"]: row for row in scores.to_dict("records")}
+
+
+def _gaps(result: StudyResult, full: str) -> dict[tuple[str, bool], str]:
+    """By group and whether it is fitted: its gap to the baseline, or else to the first group."""
+    spec, contrasts = result.spec, result.contrasts
+    ood = AVERAGE if len(spec.ood) > 1 else spec.ood[0]
+    rows = contrasts[(contrasts["ood"] == ood) & (contrasts["id"] == full)].to_dict("records")
+    return {
+        (row["group"], row["in_baseline"]): (
+            "no test" if math.isnan(row["p_value"]) else _estimate(row, "difference", "low", "high")
+        )
+        for row in rows
+        if row["against"] == (spec.baseline[0] if row["in_baseline"] else BASELINE)
+    }
+
+
+def _estimate(row: Row, value: str, low: str, high: str) -> str:
+    return f"{number(row[value], signed=True)}{marks(row)} {interval(row[low], row[high])}".strip()
+
+
+def _caption(result: StudyResult, *, by_model: bool) -> str:
+    spec = result.spec
+    means = "" if by_model else ", as means over each group's models"
+    average = ", averaged over the OOD sets" * (len(spec.ood) > 1)
+    return (
+        f"{metric_name(result.metric).capitalize()} in percent on the in-distribution (ID) and "
+        f"shifted (OOD) test sets{means}. Effective robustness ρ is OOD accuracy minus what the "
+        f"baseline predicts from {listed(spec.id)}, in points{average}."
+    )
+
+
+def _gap_caption(result: StudyResult, gaps: dict[tuple[str, bool], str]) -> str:
+    sides = {
+        False: "a held-out group with the baseline",
+        True: f"a baseline group with {result.spec.baseline[0]}",
+    }
+    compared = ", and ".join(sides[fitted] for fitted in sorted({fitted for _, fitted in gaps}))
+    return (
+        f"The gap compares {compared}, at equal ID accuracy. It counts each run once and is what "
+        "the verdict tests, so it is the number to cite where it differs from the mean ρ."
+    ) * bool(gaps)

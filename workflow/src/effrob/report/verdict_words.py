@@ -1,0 +1,29 @@
+"""A verdict in the few words that a table's cell or a figure's margin has room for."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from effrob.analysis.verdicts import GAPS
+
+Row = Mapping[Hashable, Any]
+SIGNIFICANT = "*"
+EXTRAPOLATED = "†"
+"""Each mark has this one meaning in every table and figure."""
+
+
+def marks(row: Row) -> str:
+    """For the number of a model or of a gap."""
+    return SIGNIFICANT * (row.get("verdict") in GAPS) + EXTRAPOLATED * bool(row.get("extrapolated"))
+
+
+def short_verdict(row: Row) -> str:
+    verdict = str(row["verdict"])
+    if row["reason"]:
+        verdict = "no test" if math.isnan(row["p_value"]) else "withheld"
+    return verdict + EXTRAPOLATED * bool(row["extrapolated"])
+
+
+def under_the_plane(row: Row) -> str:
+    """What becomes of a line's gain or loss once all the ID sets are allowed for."""
+    return f"{row['fate']} under the plane" if row["fate"] else ""
