@@ -18,6 +18,7 @@ app.command()(project.check)
 app.command()(project.status)
 app.command()(project.partial)
 app.command()(project.prune)
+app.command()(project.export)
 app.command()(project.schema)
 app.command(hidden=True)(job.job)
 
