@@ -89,7 +89,8 @@ def test_an_export_and_its_own_export_give_the_same_tables_and_warnings(author, 
 
 @pytest.mark.slow
 def test_even_a_forced_run_of_an_export_evaluates_nothing(author):
-    jobs = jobs_in(exported(author).run("-n", "--forceall"))
+    assert "Exported 6 models on 3 test sets" in author.effrob("export", "../export")
+    jobs = jobs_in(Project(author.folder.parent / "export").run("-n", "--forceall"))
     assert {"tables", "study"} <= jobs.keys()
     assert not [rule for rule in jobs if rule.startswith(("infer", "train", "import", "cache"))]
 
