@@ -49,7 +49,7 @@ def test_missing_cut_and_damaged_files_are_noticed(project, hub):
     assert is_fetched(record)
     read_download(record).weights.write_bytes(b"cut")
     assert not is_fetched(record)
-    with pytest.raises(EffrobError, match="missing or cut"):
+    with pytest.raises(EffrobError, match="missing or incomplete"):
         load_classifier(model, record, project.cache)
     with pytest.raises(EffrobError, match="damaged copy"):
         fetch(model, record)

@@ -104,7 +104,7 @@ def _content(path: Path) -> object:
         is_pickle = isinstance(error, pickle.UnpicklingError) or "TorchScript" in str(error)
         cause = "it holds Python objects, whose code is never run" if is_pickle else repr(error)
         raise EffrobError(
-            f"{path} cannot be read as weights: {cause}. If it is cut or damaged, copy it again; "
+            f"{path} cannot be read as weights: {cause}. If it is damaged, copy it again; "
             "otherwise save only its state dict, best as .safetensors."
         ) from None
 
@@ -118,7 +118,7 @@ def _plain_names(state: State) -> State:
 
 
 def load_fully(network: torch.nn.Module, state: State, path: Path) -> None:
-    """Overwrite every weight."""
+    """Load the weights, and refuse any that are missing, surplus or of another shape."""
     own = network.state_dict()
     if misfits := [
         (key, state[key].shape, own[key].shape)
@@ -170,7 +170,7 @@ class _SkipRandomFills(TorchFunctionMode):
 
 @contextmanager
 def building(name: str, *, random: bool = False) -> Iterator[None]:
-    """Build a network. One for `load_fully` is spared the cost of drawing random parameters."""
+    """Report a failure to build a network. Unless `random`, skip drawing its initial weights."""
     try:
         with nullcontext() if random else _SkipRandomFills():
             yield

@@ -45,7 +45,7 @@ def _download(model: Model, record: Path | None) -> Download:
     download = read_download(record)
     if missing := download.missing():
         raise EffrobError(
-            f"Fetched files are missing or cut: {some(missing, 3)}. Set HF_HOME to a folder that "
-            "every node can read, and run again."
+            f"Fetched files are missing or incomplete: {some(missing, 3)}. Set HF_HOME to a "
+            "folder that every node can read, and run again."
         )
     return download

@@ -46,7 +46,7 @@ def classifier(model: Model, download: Download, cache: Path) -> Supervised:
 
 
 def backbone(model: Model, download: Download, pretrained: bool) -> Backbone:
-    """Its head is timm's own, so that plain timm loads what is trained."""
+    """A backbone that gets timm's own head, so that plain timm loads what is trained."""
     builder = _Builder(model, download)
     network: Any
 
@@ -112,7 +112,7 @@ class _Builder:
             return in_timms_names(state, partial(timm.create_model, self._name, **self.args))
 
     def published(self, checkpoint: Checkpoint) -> torch.nn.Module:
-        """timm converts and resizes them, but for some architectures tolerates missing ones."""
+        """Let timm convert and resize published weights, but refuse missing ones."""
         source = {"state_dict": checkpoint.state, "source": None}
         with building(self._spec.identifier), _refusing_missing_weights(checkpoint.path):
             network: torch.nn.Module = timm.create_model(
@@ -123,7 +123,7 @@ class _Builder:
 
 @contextmanager
 def _refusing_missing_weights(path: Path) -> Iterator[None]:
-    """Watch the loading of each network that is built meanwhile."""
+    """Refuse if a network that is built in this block loads only in part."""
     missing = set()
 
     def note(_: object, result: Any) -> None:

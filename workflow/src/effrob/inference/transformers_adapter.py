@@ -75,7 +75,7 @@ def classifier(model: Model, download: Download, cache: Path) -> Supervised | Ze
 
 
 def backbone(model: Model, download: Download, pretrained: bool) -> Backbone:
-    """Its features are those that the library's own head would get."""
+    """A backbone whose features are the input of the library's own head."""
     builder = _Builder(model, download)
     network, weights = builder.with_weights() if pretrained else (builder.at_random(), None)
     return linear_backbone(builder.image_tower(network), builder.inputs, weights)
@@ -159,7 +159,7 @@ class _Builder:
         return self._loaded(Checkpoint(checkpoint.path, checkpoint.state_for(empty)))
 
     def _loaded(self, checkpoint: Checkpoint) -> Any:
-        """The library renames weights of its earlier versions, but makes up missing ones."""
+        """Let the library rename the weights of its earlier versions, but refuse missing ones."""
         with reading(str(checkpoint.path)):
             network, report = self._class.from_pretrained(
                 None,

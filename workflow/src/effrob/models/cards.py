@@ -24,7 +24,7 @@ ONE_OUTPUT = (
 
 
 class Card(Frozen):
-    """The defaults are the usual ones for ImageNet."""
+    """A model's preprocessing, outputs and origin. The defaults are usual for ImageNet."""
 
     rules: Rules = "timm"
     size: tuple[int, int] = (224, 224)

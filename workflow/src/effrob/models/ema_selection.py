@@ -15,21 +15,21 @@ State = dict[str, Any]
 _USUAL_PLAIN = ("state_dict", "model", "model_state_dict")
 _USUAL_AVERAGED = ("state_dict_ema", "model_ema")
 _SWAPPED = {"message_hub": "ema_state_dict", "averaging_state": "current_model_state"}
-"""MMEngine and Lightning, by a key of theirs: `state_dict` is the average, and this is not."""
+"""MMEngine and Lightning save the average as `state_dict`, and plain weights under these keys."""
 _AVERAGED = re.compile(r"(^|[_.])(ema|swa|averaged?|shadow)([_.]|$)", re.IGNORECASE)
 _NO_NETWORK = re.compile(r"optim|sched|scaler|rng|^loops$", re.IGNORECASE)
 _DEEPEST = 3
 
 
 class Copies(NamedTuple):
-    """By where they lie in the file. Either can be empty, and with several it is ambiguous."""
+    """A checkpoint's plain and averaged weights, each by its key in the file."""
 
     plain: dict[str, State]
     averaged: dict[str, State]
     prefers_averaged: bool
 
     def choose(self, ema: bool | None) -> tuple[State, bool]:
-        """The weights, and whether they are averaged. Messages follow the file's name."""
+        """The weights, and whether they are averaged. Callers put the file's name before errors."""
         is_averaged = self.prefers_averaged if ema is None else ema
         found = self.averaged if is_averaged else self.plain
         if len(found) > 1:
@@ -105,7 +105,7 @@ def _likeliest(
 
 
 def weights_under(content: object, tensor: type, place: str) -> State:
-    """The weights below a key or a prefix, or a dotted path of them. Messages follow a name."""
+    """The weights below a key or a prefix, or below a dotted path of them."""
     found: dict[str, State] = {}
     every = sections(content, tensor)
     for name, state in every.items():

@@ -59,7 +59,7 @@ class Hub:
         raise EffrobError(f"{repo} has no {' or '.join(names)}. Check the name and the library.")
 
     def files(self, repo: str, patterns: tuple[str, ...]) -> None:
-        """Those that match in the model's own repository, once `config` has fixed its commit."""
+        """Fetch the matching files of the model's repository, at the commit of its first file."""
         folder = _snapshot(repo, self._revision, patterns)
         self._files += [path for pattern in patterns for path in folder.glob(pattern)]
 
@@ -86,13 +86,13 @@ class Hub:
                 if not _has_hash(url, found := file_digest(scratch)):
                     raise EffrobError(
                         f"What came from {url} lacks the SHA-256 that its name gives, so it was "
-                        "cut or damaged. Run again, or download it and name it with `checkpoint`."
+                        "damaged. Run again, or download it and name it with `checkpoint`."
                     )
         self._files.append(path)
         self._found |= {"weights": path, "digest": found}
 
     def text(self, repo: str, *, tokenizer: bool, config: bool) -> None:
-        """From another repository, a tokenizer or a text tower's config."""
+        """Fetch a tokenizer, or a text tower's config, from another repository."""
         patterns = ("config.json", *(TOKENIZER_FILES if tokenizer else ()))
         folder = _snapshot(repo, self._before.text_revisions.get(repo), patterns)
         self._text_folders[repo] = folder
@@ -113,7 +113,7 @@ def _has_hash(url: str, found: str) -> bool:
 
 
 def _blob_digest(path: Path) -> str:
-    """A snapshot links a large file to a blob named by its SHA-256, which exposes a damaged copy.
+    """The file's SHA-256, checked against the name of the blob that the hub cache links it to.
 
     With Xet that blob is a link in turn, to a file that is named by another kind of hash.
     """

@@ -25,7 +25,7 @@ NETWORK_KEYS = frozenset(
 
 
 class Library:
-    """Imports no torch. The defaults suit a model that needs no download."""
+    """One kind of model, described without torch. The defaults suit a model with no download."""
 
     distribution = ""
     """The package that runs the models. Shards record its version."""
@@ -63,7 +63,7 @@ class Library:
         return {}
 
     def parts(self, spec: ModelSpec) -> dict[str, Path]:
-        """By their role, the local files that decide all its scores, but for checkpoints.
+        """The local files, other than checkpoints, that affect all its scores, by their role.
 
         Entries share the answer if they agree in name, `args` and `uses_published_weights`.
         """
@@ -74,7 +74,7 @@ class Library:
         return [Path(words)] if (words := spec.class_names_file) else []
 
     def digest_settings(self, spec: ModelSpec, card: Card | None) -> dict[str, Any]:
-        """What stands for the kind's key in the digest. It should hold no path."""
+        """What identifies the model in its digest, in place of its name. It holds no path."""
         return {spec.kind: "local-dir:" if spec.folder else spec.identifier}
 
     def origin(self, spec: ModelSpec, card: Card | None) -> Origin | None:

@@ -170,7 +170,7 @@ def chosen_quick_gelu(spec: ModelSpec) -> bool | None:
 
 
 def clip_card(model: Config, tag: Config) -> Card:
-    """From a `model_cfg`, and a tag's entry in the registry or a `preprocess_cfg`."""
+    """The card of a `model_cfg`, with a tag's entry in the registry or a `preprocess_cfg`."""
     text = text_config(model)
     cleaning = (text.get("tokenizer_kwargs") or {}).get("clean")
     repo, _, filename = (tag.get("hf_hub") or "").rpartition("/")

@@ -64,7 +64,7 @@ def _recorded_matches(library: Registered, spec: ModelSpec, catalogues: Catalogu
     pattern, use = library.pattern(spec), "-backbones" if spec.is_backbone else ""
     path = catalogues.folder / "patterns" / f"{spec.kind}{use}-{digest(pattern)[:16]}.json"
     if path.exists():
-        return read_pin(path, Matches, f"Delete it to match '{pattern}' anew.")
+        return read_pin(path, Matches, f"Delete it to match '{pattern}' again.")
     matches = Matches(pattern=pattern, models=_match(library, spec, catalogues))
     write_pin(path, matches)
     return matches

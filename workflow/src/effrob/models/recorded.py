@@ -1,7 +1,7 @@
 """Giving an entry the settings that its checkpoint's trainer used, and naming what is assumed.
 
-A setting that the entry gives is the user's choice, and is never questioned. One is taken over
-only where it changes the model, so the digest is that of the entry with the setting written out.
+A setting in the entry always wins. A recorded one is added only if it changes the model, so the
+digest equals that of an entry with the same setting written out.
 """
 
 import json
@@ -54,7 +54,7 @@ def as_trained(
 def require_as_trained(
     spec: ModelSpec, card: Card, facts: Facts, catalogue_of: CatalogueOf
 ) -> None:
-    """For a job, where planning lacked the card or the checkpoint. The digest is fixed by then."""
+    """Refuse recorded settings that planning could not see, as the digest is fixed by now."""
     trainer, used = _recorded(spec, facts, catalogue_of)
     if needed := _changes(spec, card, trainer, used, facts):
         raise EffrobError(
@@ -134,7 +134,7 @@ def _differences(spec: ModelSpec, card: Card, used: Settings) -> Settings:
 
 
 def _open_settings(spec: ModelSpec) -> list[str]:
-    """Those that apply, and that the entry has not decided."""
+    """The preprocessing settings that apply to this model and that its entry leaves unset."""
     decided = {"image_size"} if "img_size" in spec.args else set()
     decided |= {"image_size", "crop_pct"} if spec.resolution == "test" else set()
     takes = library_of(spec).takes - decided

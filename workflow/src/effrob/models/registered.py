@@ -33,7 +33,7 @@ class Registered(Library, ABC):
 
     @abstractmethod
     def config_card(self, config: Config) -> Card:
-        """From the config in a saved folder."""
+        """The card of a saved folder's config."""
 
     @abstractmethod
     def check_registered(self, spec: ModelSpec, catalogue: Catalogue) -> None:
@@ -79,7 +79,7 @@ class Registered(Library, ABC):
             ) from None
 
     def support_files(self, folder: Path) -> list[Path]:
-        """All that a model reads in its folder, but its weights."""
+        """The files that a model reads in its folder, other than its weights."""
         return [folder / self.layout.config]
 
     def parts(self, spec: ModelSpec) -> dict[str, Path]:

@@ -112,7 +112,7 @@ class Transformers(Library):
         return re.search(r"\bpvt\b(?!-v2)", spec.identifier, re.IGNORECASE) is not None
 
     def is_zero_shot(self, model: Model) -> bool:
-        """A repository is unknown before its fetch, and a fingerprint must not change with that."""
+        """True for any repository, so that fetching it does not change its fingerprints."""
         spec = model.spec
         if spec.is_backbone or spec.classes:
             return False
