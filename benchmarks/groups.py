@@ -19,7 +19,7 @@ from effrob.analysis.baseline import least_squares
 from effrob.analysis.comparison import Comparison
 from effrob.analysis.contrasts import contrast_rows
 from effrob.analysis.gaps import gaps_of
-from effrob.analysis.intervals import generator, image_noise, resample_images
+from effrob.analysis.intervals import generator, image_noise
 from effrob.analysis.pairs import pairs_of
 from effrob.analysis.readings import EVALUATED, Lineage, Reading, Remarks
 from effrob.analysis.scales import SCALES
@@ -102,7 +102,7 @@ def contrasts(study, form, gain):
         comparison = compared(study, (*spec.id, ood), spec.baseline, form)
         resampled = np.zeros((RESAMPLES, *comparison.top1.shape))
         for column, (name, scored) in enumerate(comparison.scored.items()):
-            resampled[..., column] = resample_images(scored, RESAMPLES, generator(0, name))
+            resampled[..., column] = scored.resample(RESAMPLES, generator(0, name))
         noise = image_noise(comparison, resampled, spec.seed)
         pairs, fitted = pairs_of(comparison, spec, Remarks()), comparison.in_baseline
         gaps[ood] = {}

@@ -4,7 +4,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from effrob.analysis import intervals
 from support.analysis import accuracies, evaluate, fit, rows, scored, study, warned
 
 pytestmark = pytest.mark.slow
@@ -21,7 +20,7 @@ def test_resampled_accuracies_equal_a_plain_loop_whatever_the_block(monkeypatch)
     expected = [100 * hits[:, rng.integers(101, size=101)].mean(axis=1) for _ in range(10)]
     monkeypatch.setattr("effrob.analysis.scored.BLOCK_CELLS", 303)
     outcomes = scored(dict(zip("abcdefg", hits, strict=True)))
-    found = intervals.resample_images(outcomes, 10, np.random.default_rng(1))
+    found = outcomes.resample(10, np.random.default_rng(1))
     assert found == pytest.approx(np.array(expected))
 
 

@@ -3,7 +3,6 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from effrob import api
-from effrob.analysis.intervals import resample_images
 from effrob.spec.errors import EffrobError
 from support.analysis import accuracies, fit, rows, scored, study, warned
 
@@ -56,7 +55,7 @@ def test_reaches_the_intervals_and_contrasts(result):
 def test_resamples_have_the_variance_of_a_mean_over_classes():
     hits = np.arange(len(LABELS)) % 3 > 0
     one = scored({"m": hits, "perfect": hits | True}, labels=LABELS)
-    drawn = resample_images(one, 4000, np.random.default_rng(0))
+    drawn = one.resample(4000, np.random.default_rng(0))
     variances = [hits[label == LABELS].var(ddof=1) / (label == LABELS).sum() for label in (0, 1, 3)]
     assert drawn[:, 0].var() == pytest.approx(100**2 * sum(variances) / 9, rel=0.08)
     assert drawn[:, 0].mean() == pytest.approx(one.accuracy[0], abs=0.5)

@@ -15,6 +15,7 @@ from effrob.spec.errors import some
 
 MAX_VARIANCE_INFLATION = 10
 MAX_NOISE_SHARE = 0.1
+FEWEST_IN_A_SLICE = 30
 
 
 def check_classes(comparison: Comparison, remarks: Remarks) -> None:
@@ -161,9 +162,19 @@ def _slopes(fit: Fit) -> str:
 
 
 def check_class_sizes(comparison: Comparison, remarks: Remarks) -> None:
-    for testset, scored in comparison.scored.items():
-        if scored.labels is not None and (single := int((scored.class_sizes == 1).sum())):
-            which = "that set" if testset == comparison.ood else testset
+    for testset, whole in comparison.scored.items():
+        scored = (whole.members or (whole,))[0]
+        which = "that set" if testset == comparison.ood else testset
+        if scored.labels is None:
+            continue
+        if scored.worst and (smallest := scored.class_sizes.min()) < FEWEST_IN_A_SLICE:
+            remarks.warn(
+                f"the smallest slice of {which} has only {smallest} images. The worst slice may be "
+                "the worst by chance, which makes its accuracy too low. Add images, or use fewer "
+                "columns under `slices`.",
+                on=comparison.ood,
+            )
+        elif single := int((scored.class_sizes == 1).sum()):
             remarks.warn(
                 f"{single:,} of {scored.n_classes:,} classes have one image in {which}. Each "
                 "counts as much as any class, and the bootstrap cannot vary it, so the intervals "

@@ -14,12 +14,16 @@ from effrob.analysis.readings import ClassMatch
 from effrob.analysis.scales import Floats
 from effrob.spec.studies import Metric
 
+COUNTED = ("top1", "top5")
+"""The metrics that are a share of the images."""
+
 
 def accuracy_rows(comparison: Comparison, metric: Metric) -> pd.DataFrame:
     readings = [reading for row in comparison.readings for reading in row]
     width, n, top1 = len(comparison.testsets), comparison.n.ravel(), comparison.top1.ravel()
     correct, effective = _correct(comparison, metric).ravel(), comparison.effective_n.ravel()
-    low, high = clopper_pearson(correct if metric == "top1" else top1 / 100 * effective, effective)
+    is_counted = (metric in COUNTED) & (effective == n)
+    low, high = clopper_pearson(np.where(is_counted, correct, top1 / 100 * effective), effective)
     return pd.DataFrame(
         {
             "ood": comparison.ood,
@@ -45,8 +49,8 @@ def accuracy_rows(comparison: Comparison, metric: Metric) -> pd.DataFrame:
 
 
 def _correct(comparison: Comparison, metric: Metric) -> Floats:
-    """A mean over classes does not tell how many images were right, so only shards do."""
-    if metric == "top1":
+    """An accuracy by class or slice does not tell how many images were right, so only shards do."""
+    if metric in COUNTED:
         return np.round(comparison.top1 * comparison.n / 100)
     correct = np.full(comparison.n.shape, np.nan)
     for column, testset in enumerate(comparison.testsets):

@@ -12,7 +12,6 @@ from effrob.analysis.baseline import ALPHA, determines_fit, least_squares
 from effrob.analysis.comparison import Comparison
 from effrob.analysis.readings import EVALUATED
 from effrob.analysis.scales import Floats
-from effrob.analysis.scored import DECIMALS, Scored
 from effrob.spec.errors import EffrobError
 
 MAX_REDRAWS = 300
@@ -34,36 +33,6 @@ def generator(seed: int, *names: str) -> np.random.Generator:
     """A stream per purpose, so that adding a model or a test set moves no other's draws."""
     key = hashlib.sha256("\0".join(names).encode()).digest()
     return np.random.default_rng([seed, int.from_bytes(key[:16])])
-
-
-def resample_images(scored: Scored, resamples: int, rng: np.random.Generator) -> Floats:
-    """Accuracies of shape (resamples, models). A row is one draw of images, for every model."""
-    draw = _draw_images if scored.labels is None else _draw_within_classes
-    counts = [min(scored.block, resamples - first) for first in range(0, resamples, scored.block)]
-    return np.concatenate([draw(scored, count, rng) for count in counts])
-
-
-def _draw_images(scored: Scored, count: int, rng: np.random.Generator) -> Floats:
-    n = scored.n
-    # float32 adds whole numbers exactly up to 2**24, in any order and on any number of threads.
-    times_drawn = np.empty((count, n), dtype=np.float32 if n <= 2**24 else np.float64)
-    for row in times_drawn:
-        row[:] = np.bincount(rng.integers(n, size=n), minlength=n)
-    return 100 * scored.sums(times_drawn) / n
-
-
-def _draw_within_classes(scored: Scored, count: int, rng: np.random.Generator) -> Floats:
-    """One image fewer than a class has, which gives small classes their full variance (Rao-Wu)."""
-    assert scored.labels is not None
-    by_class = np.argsort(scored.labels, kind="stable")
-    _, starts, sizes = np.unique(scored.labels[by_class], return_index=True, return_counts=True)
-    draws = np.maximum(sizes - 1, 1)
-    start, size = np.repeat(starts, draws), np.repeat(sizes, draws)
-    share = np.repeat(1 / draws / len(sizes), draws)
-    weights = np.empty((count, scored.n))
-    for row in weights:
-        row[:] = np.bincount(by_class[start + rng.integers(size)], 100 * share, scored.n)
-    return np.round(scored.sums(weights), DECIMALS)
 
 
 class Bootstrap:
@@ -140,7 +109,8 @@ def _resample_accuracies(comparison: Comparison, resamples: int, seed: int) -> F
     for column, testset in enumerate(comparison.testsets):
         by_model: dict[str, Floats] = {}
         if scored := comparison.scored.get(testset):
-            drawn = resample_images(scored, resamples, generator(seed, "images", testset))
+            photos_of = scored.photos.of if scored.photos else testset
+            drawn = scored.resample(resamples, generator(seed, "images", photos_of))
             by_model = dict(zip(scored.models, drawn.T, strict=True))
         for row, model in enumerate(comparison.models):
             reading = comparison.readings[row][column]

@@ -50,7 +50,8 @@ def failure(reason: str) -> str:
 
 
 def metric_name(metric: Metric) -> str:
-    return "top-1 accuracy" if metric == "top1" else "mean per-class accuracy"
+    kinds = {"top1": "top-1", "top5": "top-5", "mean_per_class": "mean per-class"}
+    return f"{kinds.get(metric, 'worst-slice')} accuracy"
 
 
 def id_sets_phrases(spec: StudySpec) -> dict[str, str]:

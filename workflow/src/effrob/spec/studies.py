@@ -14,7 +14,7 @@ from effrob.spec.groups import BASELINE, Label
 
 ScaleName = Literal["logit", "probit", "linear"]
 Unit = Literal["percent", "fraction"]
-Metric = Literal["top1", "mean_per_class"]
+Metric = Literal["top1", "top5", "mean_per_class", "worst_slice"]
 STAR_REFERENCE = re.compile(r"\{([1-9])\}")
 DEFAULT_MARGIN = 2.0
 MAX_RESAMPLES = 10_000
@@ -109,7 +109,8 @@ class StudySpec(Frozen):
     margin: float = Field(default=DEFAULT_MARGIN, ge=0, le=100)
     """The points within which two groups count as the same."""
     metric: Metric | None = None
-    """`mean_per_class` counts every class alike. By default top1, or the saved fit's."""
+    """By default `top1`, or the saved fit's. `mean_per_class` counts every class alike, and
+    `worst_slice` is the lowest accuracy among a test set's `slices`."""
     scale: ScaleName | None = None
     """The scale on which the baseline is straight. By default logit, or the saved fit's."""
     min_accuracy: Percent | dict[str, Percent] = 0.0
