@@ -8,7 +8,7 @@ from scipy.special import logit
 from effrob.analysis.scales import SCALES
 from effrob.report.accuracy_charts import edge_on_chart, lines_chart, plane_scene
 from effrob.report.axes import percent_axis
-from effrob.report.contrast_chart import contrasts_chart
+from effrob.report.contrast_chart import average_chart, contrasts_chart
 from effrob.report.gallery import charts
 from effrob.report.rho_charts import models_chart
 from effrob.report.views import comparisons
@@ -100,6 +100,21 @@ def test_each_gap_stands_in_its_pairs_row_with_its_interval_and_verdict(view):
             assert [x, low, high] == pytest.approx([row.difference, row.low, row.high], nan_ok=True)
             note = "no test" if np.isnan(row.p_value) else row.verdict
             assert said == (f"{note}†" if row.extrapolated else note)
+
+
+def test_the_average_has_each_fits_interval_above_each_sets_own_gap(view):
+    result = study(ood=["shift", "other"])
+    rows = result.contrasts.set_index(["ood", "id", "group", "against"])
+    [panel] = average_chart(comparisons(result)[0]).panels
+    pairs = [label.split("\nvs ") for label in panel.y.labels]
+    keys = [*(("(average)", fit) for fit in ("A", "B", "A+B")), ("shift", "A+B"), ("other", "A+B")]
+    for key, points in zip(keys, panel.points, strict=True):
+        expected = rows.loc[[(*key, *pairs[round(-y)]) for y in points.y]]
+        assert len(expected) == 4
+        assert points.x == pytest.approx(expected["difference"].to_numpy())
+        if key[0] == "(average)":
+            assert points.x_span[0] == pytest.approx(expected["low"].to_numpy(), nan_ok=True)
+    assert average_chart(view) is None
 
 
 def test_an_extrapolated_verdict_has_a_dagger_and_its_key():

@@ -28,7 +28,7 @@ def contents(folder):
 
 @pytest.mark.slow
 def test_every_figure_is_a_pdf_and_a_png_at_a_papers_width(written):
-    stems = [f"{kind}-{ood}" for kind in KINDS for ood in ("other", "shift")]
+    stems = ["average", *(f"{kind}-{ood}" for kind in KINDS for ood in ("other", "shift"))]
     assert sorted(contents(written / "figures")) == [
         f"{stem}.{suffix}" for stem in stems for suffix in ("pdf", "png")
     ]

@@ -59,6 +59,10 @@ def test_the_models_table_equals_the_csv_files(page, written, ood):
 def test_the_answer_leads_with_the_groups_and_its_tables_equal_the_csv_files(page, written):
     answer = find_answer(api.open_study(str(written)))
     assert page.inner_text("main p") == answer.headline
+    said = [*answer.opening, *answer.held_out, *answer.others[:2]]
+    assert page.locator("#answer .gaps li").all_inner_texts() == said
+    assert page.get_attribute("[data-chart] >> nth=0", "data-chart") == "average"
+    assert len(cells(page, "#answer [data-table=main]")) == 6
     for finding in answer.findings:
         choose(page, finding.ood)
         assert page.locator("[data-set] .gaps li:visible").all_inner_texts() == finding.gaps
@@ -136,6 +140,7 @@ def test_every_shape_of_study_has_its_figures_and_no_stray_word(desktop, any_stu
     text = page.text_content("main")
     assert not re.search(r"\b(nan|NaN|undefined|null|inf)\b", page.inner_html("main"))
     assert ("plane" in text.lower()) == (id_sets > 1)
+    assert not re.search(r"\b(bend|tilt|fate|withdrawn)", text + page.inner_text("#models"), re.I)
 
 
 @pytest.mark.usefixtures("undrawn")

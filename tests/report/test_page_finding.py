@@ -40,6 +40,8 @@ def report(tmp_path_factory):
     scores = result.robustness.copy()
     scores["p_value"] = scores["p_value"].mask(scores["model"] == "wise2:alpha=1", 0.512)
     scores["reason"] = np.where(scores["model"] == "a-3", "fails without mix-1", "")
+    lopsided = (scores["model"] == "lopsided") & (scores["id"] == "A")
+    scores.loc[lopsided, "verdict"] = "gain"
     result = replace(result, robustness=scores)
     root = tmp_path_factory.mktemp("results")
     out = root / "studies/s"
@@ -107,7 +109,10 @@ def test_a_search_reads_names_and_verdicts_and_can_list_one_group(page, report):
         return sorted(set(scores.query(condition)["model"]))
 
     assert found(page, "wise2 0.5") == ["wise2:alpha=0.5"]
-    assert found(page, "withheld") == ["a-3"]
+    assert found(page, "withheld") == found(page, "no verdict") == ["a-3"]
+    named = page.locator("#models [data-set='0'] dt:text('Apparent gains') + dd li")
+    apparent = sorted(text.rpartition(": ")[0] for text in named.all_inner_texts())
+    assert found(page, "apparent gains") == apparent != []
     assert found(page, "mix-1") == ["mix-1"]
     assert found(page, "gains") == models("verdict == 'gain'") != []
     assert found(page, "extrapolated") == models("extrapolated") != []

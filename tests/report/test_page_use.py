@@ -65,7 +65,7 @@ def test_back_and_a_link_restore_the_choice_and_its_content(page):
     page.goto(link)
     assert shown() == expected
     page.goto(link.split("#")[0] + "#ood=shift")
-    page.wait_for_selector("#answer h3:has-text('On shift')")
+    page.wait_for_selector("#groups h3:has-text('On shift')")
     assert shown() == ("shift", "", "shift accuracy (%)")
 
 
@@ -159,7 +159,7 @@ def test_the_keyboard_alone_chooses_a_set_reads_a_point_zooms_and_sorts(desktop,
 
     tab_to("#ood")
     page.keyboard.press("ArrowDown")
-    page.wait_for_selector("#answer h3:has-text('On other')")
+    page.wait_for_selector("#groups h3:has-text('On other')")
     tab_to(LINE)
     before = list(ticks(page, LINE, "x"))
     page.keyboard.press("ArrowRight")
@@ -179,7 +179,7 @@ def test_paper_gets_the_plane_every_column_and_every_model(desktop, any_study, t
     page = load(desktop, path)
     page.pdf(path=tmp_path / "page.pdf", format="A4")
     text = run("pdftotext", "-layout", "page.pdf", "-", cwd=tmp_path)
-    assert ("shift (%)" in text.split("\f")[0]) == (id_sets == 2)
+    assert ("shift (%)" in "".join(text.split("\f")[:2])) == (id_sets == 2)
     table = text[text.index("Each model, on shift") :]
     rows = pd.read_csv(path.with_name("robustness.csv")).query("ood == 'shift'")
     for model, fits in rows[~rows["model"].isin(AWKWARD)].groupby("model"):

@@ -3,6 +3,7 @@
 import re
 import shutil
 from dataclasses import replace
+from typing import get_args
 from xml.etree import ElementTree
 
 import pytest
@@ -13,8 +14,9 @@ from effrob.report.main_table import main_table
 from effrob.report.methods import methods
 from effrob.report.references import parsed
 from effrob.report.table import Column, Table
-from effrob.report.wording import interval, number
+from effrob.report.wording import interval, metric_name, number
 from effrob.spec.provenance import StudyProvenance
+from effrob.spec.studies import Metric
 from support.report import accuracies, run, study
 
 NASTY = ["[x]", "*y", r"\input{z}", "a--b", "#1^2~{}|"]
@@ -73,7 +75,7 @@ def test_a_two_column_paper_takes_the_methods_and_every_table_and_figure(written
     text = re.sub(r"\s", "", "".join(piece for piece, _ in pieces))
     for name in ["<script>x</script>", "b&c%", "$x$", "[U+6A21][U+578B]", *NASTY[:4]]:
         assert name in text
-    for words in ["Its 95% interval", "following caveats", "Sture Holm", "Recht et al"]:
+    for words in ["95% interval comes", "following caveats", "Sture Holm", "Recht et al"]:
         assert words.replace(" ", "") in text
     assert text.count("1.00±2.00") == 52
     assert all(f"+{index}.25" in text for index in range(24))
@@ -83,8 +85,23 @@ def test_the_methods_carry_the_reports_caveats():
     result = replace(study(id=["A"]), warnings=("Set `min_accuracy` to 5%.",), notes=("A note.",))
     found = methods(result, StudyProvenance())
     assert found.as_text()[-1].endswith("Set `min_accuracy` to 5%. A note.")
-    assert "One ID set cannot tell" in found.as_latex()
+    assert "With one ID set, a gain may only" in found.as_latex()
     assert r"Set \texttt{min\_\allowbreak{}accuracy} to 5\%. A note." in found.as_latex()
+
+
+def test_the_methods_and_the_first_table_name_the_metric_and_the_planned_contrast():
+    result = study(id=["A"], ood=["shift", "other"], primary=["mix", "b"])
+    names = {metric: metric_name(metric) for metric in get_args(Metric)}
+    assert len(set(names.values())) == len(names)
+    for metric, name in names.items():
+        scored = replace(result, spec=result.spec.model_copy(update={"metric": metric}))
+        text, table = methods(scored, StudyProvenance()).as_latex(), main_table(scored)
+        assert f"we predicted {name}" in text
+        assert table.caption.lower().startswith(name)
+    assert "primary contrast of mix against b" in text
+    assert "gaps on the 2 OOD sets" in text
+    [gap] = result.contrasts.query("ood == '(average)' and primary").itertuples()
+    assert f"mix against b: {number(gap.difference, signed=True)}" in table.caption
 
 
 def test_every_presets_citation_has_its_authors_title_and_year():
@@ -117,7 +134,14 @@ def test_the_first_table_has_each_groups_means_and_its_tested_gap():
 
 
 def test_a_study_of_few_models_has_a_row_for_each():
-    result = study(accuracies(per_group=3), id=["A"])
+    frame = accuracies(per_group=3)
+    both = study(frame, id=["A"], ood=["shift", "other"])
+    rows = by_title(main_table(both))
+    for score in both.tables["rho_average"].itertuples():
+        assert float(rows[score.model]["Average"]) == pytest.approx(score.accuracy, abs=0.0501)
+        span = interval(score.rho_low, score.rho_high)
+        assert rows[score.model]["ρ [95% interval]"] == f"{number(score.rho, signed=True)} {span}"
+    result = study(frame, id=["A"])
     rows = by_title(main_table(result))
     assert len(rows) == 11
     for score in result.robustness.itertuples():

@@ -7,7 +7,14 @@ import pandas as pd
 
 from effrob.analysis.results import AVERAGE, StudyResult
 from effrob.report.table import Column, Table
-from effrob.report.verdict_words import EXTRAPOLATED, SIGNIFICANT, Row, marks
+from effrob.report.verdict_words import (
+    EXTRAPOLATED,
+    SIGNIFICANT,
+    Row,
+    marks,
+    primary_pair,
+    primary_rows,
+)
 from effrob.report.views import group_label
 from effrob.report.wording import MISSING, interval, listed, metric_name, number
 from effrob.spec.groups import BASELINE
@@ -24,7 +31,9 @@ def main_table(result: StudyResult) -> Table:
     values, classes_note = _values(result, scores)
     single = _single_models(result, scores)
     by_model = len(models) <= MAX_MODEL_ROWS
-    gaps = {} if by_model else _gaps(result, full)
+    contrasts, ood = result.contrasts, AVERAGE if several else spec.ood[0]
+    contrasts = contrasts[(contrasts["ood"] == ood) & (contrasts["id"] == full)]
+    gaps = {} if by_model else _gaps(contrasts, spec.baseline[0])
 
     def cells(names: "pd.Index[str]") -> list[str]:
         *accuracies, rho = values.loc[names].mean(skipna=False)
@@ -62,6 +71,10 @@ def main_table(result: StudyResult) -> Table:
     notes = [
         _caption(result, by_model=by_model),
         _gap_caption(result, gaps),
+        *(
+            f"The planned contrast, {primary_pair(contrasts)}: {_gap(row)}."
+            for row in primary_rows(contrasts).head(1).to_dict("records")
+        ),
         f"{SIGNIFICANT} marks a significant gain or loss, and {EXTRAPOLATED} an extrapolated fit.",
         classes_note,
         f"{len(models) - n_shown:,} of the models are left out for lack of a test set that the "
@@ -107,18 +120,17 @@ def _single_models(result: StudyResult, scores: pd.DataFrame) -> dict[str, Row]:
     return {row["model"]: row for row in scores.to_dict("records")}
 
 
-def _gaps(result: StudyResult, full: str) -> dict[tuple[str, bool], str]:
-    """By group and whether it is fitted: its gap to the baseline, or else to the first group."""
-    spec, contrasts = result.spec, result.contrasts
-    ood = AVERAGE if len(spec.ood) > 1 else spec.ood[0]
-    rows = contrasts[(contrasts["ood"] == ood) & (contrasts["id"] == full)].to_dict("records")
+def _gaps(contrasts: pd.DataFrame, first_group: str) -> dict[tuple[str, bool], str]:
+    """By group and whether it is fitted: its gap to the first group if so, else to the baseline."""
     return {
-        (row["group"], row["in_baseline"]): (
-            "no test" if math.isnan(row["p_value"]) else _estimate(row, "difference", "low", "high")
-        )
-        for row in rows
-        if row["against"] == (spec.baseline[0] if row["in_baseline"] else BASELINE)
+        (row["group"], row["in_baseline"]): _gap(row)
+        for row in contrasts.to_dict("records")
+        if row["against"] == (first_group if row["in_baseline"] else BASELINE)
     }
+
+
+def _gap(row: Row) -> str:
+    return "no test" if math.isnan(row["p_value"]) else _estimate(row, "difference", "low", "high")
 
 
 def _estimate(row: Row, value: str, low: str, high: str) -> str:

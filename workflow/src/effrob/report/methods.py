@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import effrob
-from effrob.analysis.results import StudyResult
+from effrob.analysis.results import AVERAGE, StudyResult
 from effrob.report import origins
 from effrob.report.answer import find_answer
 from effrob.report.latex import latex_prose, stand_ins
 from effrob.report.references import HOLM, SHI, TAORI, Reference, parsed
+from effrob.report.verdict_words import primary_pair
 from effrob.report.wording import counted, listed, metric_name
 from effrob.spec.provenance import StudyProvenance
 
@@ -104,8 +105,8 @@ def _fits(result: StudyResult) -> str:
         f"Models below {' or '.join(floors)} were left out." if floors else "",
         _sources(result),
         "Effective robustness ρ is actual minus predicted accuracy, in percentage points.",
-        f"Its 95% interval comes from {spec.resamples:,} bootstrap resamples (seed {spec.seed}) of "
-        f"the baseline models{_image_noise(result)}.",
+        f"A model's 95% interval comes from {spec.resamples:,} bootstrap resamples "
+        f"(seed {spec.seed}) of the baseline models{_image_noise(result)}.",
         "We judge fits by their leave-one-model-out mean absolute error.",
     ]
     return " ".join(filter(None, sentences))
@@ -113,16 +114,16 @@ def _fits(result: StudyResult) -> str:
 
 def _tests(result: StudyResult) -> Paragraph:
     checks = (
-        "A gain or loss stands only if it survives adding the squared prediction as a regressor, "
-        "where the fit is extrapolated, and removing any fitted model whose Cook's distance is "
-        "above 1."
+        ". It must stay significant with the squared prediction as a further regressor, where the "
+        "fit is extrapolated, and without any one fitted model whose Cook's distance is above 1."
     )
     return [
-        "We call a model's gain or loss significant if a prediction t-test on the fit's scale, "
-        "externally studentised for fitted models, rejects at 5% after adjusting over the fit's "
-        "models by Holm's method",
+        _contrasts(result),
+        "We call a single model's gain or loss significant if a prediction t-test on the fit's "
+        "scale, externally studentised for fitted models, rejects at 5% after adjusting over the "
+        "fit's models by Holm's method",
         (HOLM,),
-        " ".join(filter(None, [".", _contrasts(result), checks])),
+        checks,
     ]
 
 
@@ -131,25 +132,30 @@ def _all(names: list[str]) -> str:
 
 
 def _contrasts(result: StudyResult) -> str:
-    if result.contrasts["p_value"].isna().all():
+    contrasts, models = result.contrasts, result.robustness.drop_duplicates("model")
+    if contrasts["p_value"].isna().all():
         return ""
-    models = result.robustness.drop_duplicates("model")
-    families = models["family"].nunique()
-    units = "Each model counts as an independent family"
-    if families < len(models):
-        units = (
-            f"The {len(models):,} models form {families:,} families of models that are not "
-            "independent, and each family of a group has the same weight"
-        )
-    images = "" if result.accuracy["n"].isna().all() else ", plus that from the sampling of images"
-    return (
-        "We compare two baseline groups by their intercepts in a fit with common slopes, and a "
-        f"held-out group by its mean residual from the pooled fit. {units}. The variance is the "
-        f"sum of squared changes when one family is deleted at a time{images}; the t-test has one "
-        "degree of freedom fewer than the smaller side has families, and is Holm-adjusted over "
-        "the fit's contrasts. Two groups with no significant gap count as the same if its 95% "
-        f"interval lies within ±{result.spec.margin:g} points."
-    )
+    runs = models["family"].nunique()
+    units = f"the {len(models):,} models come from {runs:,} independent runs"
+    has_sizes = result.accuracy["n"].notna().any()
+    corrected = "slopes corrected for sampling noise in the ID accuracies and " * bool(has_sizes)
+    primary = primary_pair(contrasts)
+    sentences = [
+        "We compared groups at equal ID accuracy, counting each training run once: "
+        f"{units if runs < len(models) else 'we took each model for a run of its own'}.",
+        "Each gap was estimated by least squares, and again by bias-corrected matching on "
+        f"predicted accuracy, with {corrected}a quadratic term. We report the first estimate.",
+        "Its 95% confidence interval covers the intervals of both, which use leverage-corrected "
+        f"standard errors clustered by run{', the image noise that runs share,' * bool(has_sizes)} "
+        "and Satterthwaite's degrees of freedom.",
+        "The p-value is the larger of the two, Holm-adjusted over the contrasts of one fit"
+        + (f", except for the planned primary contrast of {primary}." if primary else "."),
+        f"The average is the mean of a pair's gaps on the {len(result.spec.ood)} OOD sets, with "
+        "each run's errors summed over the sets." * (AVERAGE in set(contrasts["ood"])),
+        "Two groups with no significant gap count as the same if its interval lies within "
+        f"±{result.spec.margin:g} points.",
+    ]
+    return "".join(f"{sentence} " for sentence in sentences if sentence)
 
 
 def _sources(result: StudyResult) -> str:

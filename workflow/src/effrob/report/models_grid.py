@@ -4,8 +4,10 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from effrob.analysis.contrasts import SHRUNK
 from effrob.report.grid import Cell, Grid, number_cell, text_cell
 from effrob.report.table import Column
 from effrob.report.views import Comparison
@@ -31,6 +33,7 @@ def models_grid(view: Comparison) -> Grid:
         columns.append(
             (Column(name, band=f"{view.measure.capitalize()} (%)"), _accuracies(accuracy))
         )
+    headings = _lost_gains(view)
     for score in view.scores:
         rows = score.models.to_dict("records")
         rhos = [
@@ -38,7 +41,8 @@ def models_grid(view: Comparison) -> Grid:
             for row in rows
         ]
         columns.append((Column("ρ", band=score.title), rhos))
-        columns.append((Column("Verdict", "text", score.title), [_verdict(row) for row in rows]))
+        verdicts = list(map(_verdict, rows, headings))
+        columns.append((Column("Verdict", "text", score.title), verdicts))
     cells = zip(*(cells for _, cells in columns), strict=True)
     return Grid([column for column, _ in columns], [list(row) for row in cells])
 
@@ -51,11 +55,19 @@ def _accuracies(accuracy: pd.DataFrame) -> list[Cell]:
     ]
 
 
-def _verdict(row: Mapping[Hashable, Any]) -> Cell:
+def _lost_gains(view: Comparison) -> list[str]:
+    """For each model with a gain over a line and none over the plane, the page's word for that."""
+    gains = [line.models["rho"].where(line.models["verdict"] == "gain") for line in view.lines]
+    largest, full = pd.concat(gains, axis=1).max(axis=1), view.full.models
+    words = np.where(full["rho"] < SHRUNK * largest, "apparent", "uncertain")
+    return list(np.where(largest.notna() & (full["verdict"] != "gain"), words, ""))
+
+
+def _verdict(row: Mapping[Hashable, Any], heading: str) -> Cell:
     """A search finds the verdict's words, but no digit of p and no model that a reason names."""
     verdict, beyond = row["verdict"], "extrapolated" * row["extrapolated"]
     p = f"p\N{NO-BREAK SPACE}{p_value(row['p_value'])}"
-    withheld = f"withheld: {failure(row['reason'])}" if row["reason"] else ""
-    words = [PLURALS.get(verdict, verdict), beyond, "withheld" * bool(withheld)]
+    withheld = f"withheld, because {failure(row['reason'])}" if row["reason"] else ""
+    words = [PLURALS.get(verdict, verdict), beyond, heading, "no verdict withheld" * bool(withheld)]
     small = ", ".join(filter(None, [p, beyond, withheld]))
     return verdict, verdict, small, verdict, " ".join(filter(None, words))

@@ -9,10 +9,17 @@ from effrob.analysis.output import fit_table
 from effrob.analysis.results import StudyResult
 from effrob.report.main_table import main_table
 from effrob.report.table import Column, Table
-from effrob.report.verdict_words import EXTRAPOLATED, SIGNIFICANT, Row, marks, short_verdict
+from effrob.report.verdict_words import (
+    EXTRAPOLATED,
+    SIGNIFICANT,
+    Row,
+    marks,
+    primary_pair,
+    short_verdict,
+    side_name,
+)
 from effrob.report.views import fit_title, group_label
 from effrob.report.wording import MISSING, interval, number, p_value
-from effrob.spec.groups import BASELINE
 
 OOD = Column("OOD set", "text")
 MAX_ROWS = 1000
@@ -69,7 +76,7 @@ def _contrasts(result: StudyResult, titles: dict[str, str]) -> Table:
     def cells(row: Row, _: object) -> list[str]:
         return [
             f"{row['group']} ({row['n_families']:,})",
-            f"{row['against'].replace(BASELINE, 'the baseline')} ({row['against_families']:,})",
+            f"{side_name(row['against'])} ({row['against_families']:,})",
             titles[row["id"]],
             f"{number(row['difference'], signed=True)} {interval(row['low'], row['high'])}".strip(),
             p_value(row["p_value"]),
@@ -78,6 +85,8 @@ def _contrasts(result: StudyResult, titles: dict[str, str]) -> Table:
 
     frame, note = _capped(result.contrasts, "group", "difference", 1)
     by_pair = frame.groupby(["ood", "group", "against"], sort=False).ngroup()
+    primary = primary_pair(result.contrasts)
+    planned = f" (not adjusted for {primary}, the planned contrast)" * bool(primary)
     of_lines = (
         " The word in brackets after a line's verdict says whether that gap remains under the "
         "plane."
@@ -85,9 +94,10 @@ def _contrasts(result: StudyResult, titles: dict[str, str]) -> Table:
     return Table(
         "contrasts",
         "Gaps in OOD accuracy between groups of equal ID accuracy, in points, with 95% intervals "
-        "and Holm-adjusted p. The number of independent runs follows each group. Two groups are "
-        f"the same if the interval lies within ±{result.spec.margin:g}. A verdict is withheld if "
-        f"it fails one of the checks in the methods.{of_lines * (len(titles) > 1)} "
+        f"and Holm-adjusted p{planned}. The number of independent runs follows each group. Two "
+        f"groups are the same if the interval lies within ±{result.spec.margin:g}. A verdict is "
+        "withheld if sampling noise or a curve in the baseline may explain the gap."
+        f"{of_lines * (len(titles) > 1)} "
         f"{EXTRAPOLATED} marks a fit that is extrapolated for some of the models.{note}",
         [
             *(OOD, Column("Group", "text"), Column("Against", "text"), Column("Fit", "text")),

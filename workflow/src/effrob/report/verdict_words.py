@@ -4,7 +4,10 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+import pandas as pd
+
 from effrob.analysis.verdicts import GAPS
+from effrob.spec.groups import BASELINE
 
 Row = Mapping[Hashable, Any]
 SIGNIFICANT = "*"
@@ -22,6 +25,21 @@ def short_verdict(row: Row) -> str:
     if row["reason"]:
         verdict = "no test" if math.isnan(row["p_value"]) else "withheld"
     return verdict + EXTRAPOLATED * bool(row["extrapolated"])
+
+
+def side_name(name: str) -> str:
+    return "the baseline" if name == BASELINE else name
+
+
+def primary_rows(contrasts: pd.DataFrame) -> pd.DataFrame:
+    """A study that an earlier release stored has no such column."""
+    return contrasts[contrasts["primary"]] if "primary" in contrasts else contrasts[:0]
+
+
+def primary_pair(contrasts: pd.DataFrame) -> str:
+    """`ours against theirs`, or empty if the study planned no contrast."""
+    pairs = primary_rows(contrasts)[["group", "against"]].head(1).to_numpy()
+    return " against ".join(map(side_name, pairs.flat))
 
 
 def under_the_plane(row: Row) -> str:
