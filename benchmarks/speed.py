@@ -8,6 +8,7 @@ import argparse
 import os
 import sys
 import tempfile
+import time
 import timeit
 from functools import partial
 from pathlib import Path
@@ -91,11 +92,14 @@ def feed(folder: Path, options: argparse.Namespace) -> bool:
         batches = read_batches(testset, geometry, batch_size, folder, cores)
         run_pass(upload(batches, torch.device("cpu")), [Consumer(len, lambda *_: None)], 1)
 
-    ways = {"one thread": partial(plain, 1), "all cores": partial(plain, cores), "effrob": ours}
-    turns = [[timeit.timeit(way, number=1) for way in ways.values()] for _ in range(15)]
-    one, every, fed = n_images / np.median(turns, axis=0)
-    print(f"  a plain read of whole batches: {one:,.0f} images/s on one core, {every:,.0f} on all")
-    print(f"  the feed: {fed:,.0f} images/s, {fed / one:.0%} and {fed / every:.0%} of these")
+    ways = partial(plain, 1), partial(plain, cores), ours
+    for title, clock in (("a second", time.perf_counter), ("a CPU-second", time.process_time)):
+        turns = [[timeit.timeit(way, timer=clock, number=1) for way in ways] for _ in range(9)]
+        one, every, fed = n_images / np.median(turns, axis=0)
+        print(
+            f"  images {title}: a plain read {one:,.0f} on one thread and {every:,.0f} on "
+            f"{cores}; the feed {fed:,.0f}, which is {fed / one:.0%} and {fed / every:.0%} of these"
+        )
     return True
 
 

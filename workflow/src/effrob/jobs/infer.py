@@ -1,5 +1,6 @@
 """The inference job: one pair, or a pack of them in which a failure loses only its own pair."""
 
+import gc
 import importlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -48,6 +49,7 @@ def _failed_among(plan: Plan, pairs: Sequence[Pair], threads: int, gpu: bool) ->
 
         return Worker(plan, threads, gpu)
 
+    gc.set_threshold(100_000)  # by default, importing torch and timm spends a second collecting
     by_process = defaultdict(list)
     for pair in pairs:
         by_process[process_key(plan.models[pair.model])].append(pair)
