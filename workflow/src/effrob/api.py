@@ -98,6 +98,7 @@ def fit(
     columns: Mapping[str, str] | None = None,
     id_columns: Mapping[str, Mapping[str, str]] | None = None,
     sizes: Mapping[str, int] | None = None,
+    suites: Mapping[str, str | Mapping[str, Any]] | None = None,
     unit: Unit | None = None,
     resamples: int = 1000,
     seed: int = 0,
@@ -122,7 +123,7 @@ def fit(
     if saved is not None:
         stored = read_fit(Path(saved))
         id, ood = id or stored.id, ood or list(stored.comparisons)
-    options = {"columns": columns or {}, "sizes": sizes or {}, "unit": unit}
+    options = {"columns": columns or {}, "sizes": sizes or {}, "suites": suites or {}, "unit": unit}
     settings = {
         "id": id,
         "ood": ood,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from effrob.analysis.results import StudyResult
+from effrob.analysis.results import CORRUPTIONS, StudyResult
 from effrob.analysis.saved import Coefficients
 from effrob.analysis.scales import SCALES
 from effrob.analysis.summaries import group_lines
@@ -18,7 +18,7 @@ from effrob.spec.studies import StudySpec
 
 FILE_NAME = "result.record"
 VERSION = 1
-_FRAMES = ("accuracy", "fits", "robustness", "contrasts")
+_FRAMES = ("accuracy", "fits", "robustness", "contrasts", "corruptions")
 
 
 def write_result(result: StudyResult, path: Path) -> None:
@@ -68,6 +68,7 @@ def read_result(folder: Path) -> StudyResult:
         fits=frames["fits"],
         robustness=frames["robustness"],
         contrasts=frames["contrasts"].assign(**missing),
+        corruptions=frames.get("corruptions", pd.DataFrame(columns=CORRUPTIONS)),
         baselines={
             (ood, "+".join(ids)): Coefficients.model_validate(stored).fit(ids, scale, n_models)
             for ood, ids, n_models, stored in record["baselines"]

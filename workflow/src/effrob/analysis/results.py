@@ -11,6 +11,7 @@ from effrob.spec.studies import Metric, StudySpec
 
 AVERAGE = "(average)"
 """In the `ood` column of `contrasts` and the paper's tables: the mean over the OOD sets."""
+CORRUPTIONS = ["model", "suite", "corruption", "severity", "accuracy"]
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class StudyResult:
     - `held_out`: `ood, id, model, group, accuracy, rho, rho_low, rho_high, verdict`
     - `kendall_tau`: `ood, id, group, n_models, tau`, between the ranking by rho under the
       single-ID fit `id` and under the multi-ID fit
+    - `corruptions`, if a table's columns make a suite: `model, suite, corruption, error, ce`
     - `group_out`: `ood, id, group, n_models, mae`, the error on each baseline group when it is
       left out of the fit
 
@@ -125,6 +127,9 @@ class StudyResult:
 
     display: DisplaySpec = field(default_factory=DisplaySpec)
     """How its report and figures name and draw things."""
+
+    corruptions: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CORRUPTIONS))
+    """A row per model and member of a suite: `model, suite, corruption, severity, accuracy`."""
 
     @property
     def metric(self) -> Metric:

@@ -97,7 +97,7 @@ class Scored:
             for row in times:
                 row[:] = np.bincount(rng.integers(count, size=count), minlength=count)
             found.append(np.mean([one._drawn(times) for one in self.members or (self,)], axis=0))
-        return np.concatenate(found, dtype=float)
+        return np.concatenate(found)
 
     def _drawn(self, times: NDArray[np.floating]) -> Floats:
         """The accuracies when each photo is drawn so many times."""

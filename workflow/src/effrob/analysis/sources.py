@@ -8,6 +8,7 @@ import pandas as pd
 
 from effrob.analysis.membership import assign_lineages, check_spellings, table_groups
 from effrob.analysis.readings import Lineage, Reading, Remarks
+from effrob.analysis.results import CORRUPTIONS
 from effrob.analysis.saved import SavedFit, read_fit
 from effrob.analysis.scales import SCALES, Scale
 from effrob.analysis.tables.accuracies import AccuracyTable, read_accuracies
@@ -38,6 +39,12 @@ class Sources:
     @property
     def metric(self) -> Metric:
         return self.spec.metric or "top1"
+
+    @property
+    def corruptions(self) -> pd.DataFrame:
+        """The cells behind the tables' suites, for the models that take part."""
+        cells = (cell for table in self.tables for cell in table.corruptions)
+        return pd.DataFrame([cell for cell in cells if cell[0] in self.groups], columns=CORRUPTIONS)
 
     def readings(self, ood: str, testset: str) -> dict[str, Reading]:
         """The tables' accuracies on a test set, for the comparison with `ood`."""
@@ -141,8 +148,16 @@ def _check_metric(
 def _check_columns(spec: StudySpec, tables: list[AccuracyTable], problems: Problems) -> None:
     wanted = spec.table_columns()
     titles = [title for table in tables for title in table.titles]
+    suites = {name: suite for table in spec.tables for name, suite in table.suites.items()}
     for column in wanted:
-        if not any(column in table.by_testset for table in tables):
+        if any(column in table.by_testset for table in tables):
+            continue
+        if column in suites:
+            pattern = suites[column].columns
+            problems.add(
+                f"The suite {column}: no column is like '{pattern}'. {nearest(pattern, titles)}"
+            )
+        else:
             title = next((t.columns[column] for t in spec.tables if column in t.columns), column)
             # The nearest name to a class-restricted column is the one on the wrong classes.
             is_restricted = column not in (*spec.id, *spec.ood)
@@ -157,6 +172,7 @@ def _check_columns(spec: StudySpec, tables: list[AccuracyTable], problems: Probl
     for table in spec.tables:
         for key, names, valid in [
             ("sizes", set(table.sizes), known),
+            ("suites", set(table.suites), known),
             ("columns", set(table.columns), [*known, *ROLES]),
         ]:
             for name in sorted(names - set(valid)):

@@ -10,6 +10,7 @@ from effrob.analysis import cautions, frames
 from effrob.analysis.baseline import Fit, least_squares
 from effrob.analysis.comparison import Comparison, build_comparison, require_enough, usable_rows
 from effrob.analysis.contrasts import contrast_frame, contrast_rows
+from effrob.analysis.corruption_errors import corruption_errors
 from effrob.analysis.gaps import Gap, gaps_of
 from effrob.analysis.intervals import Bootstrap
 from effrob.analysis.membership import require_groups
@@ -97,6 +98,10 @@ def analyse_study(
     accuracy = pd.concat(
         (frames.accuracy_rows(c, sources.metric) for c in built), ignore_index=True
     )
+    tables = paper_tables(spec, quality, robustness, mean_resamples)
+    tables["group_out"] = pd.DataFrame(group_out)
+    if len(corruptions := sources.corruptions):
+        tables["corruptions"] = _corruption_table(sources, corruptions)
     return StudyResult(
         name=name,
         spec=spec,
@@ -106,14 +111,14 @@ def analyse_study(
         robustness=robustness,
         baselines=baselines,
         group_lines=group_lines(spec, sources.scale, accuracy),
-        tables=paper_tables(spec, quality, robustness, mean_resamples)
-        | {"group_out": pd.DataFrame(group_out)},
+        tables=tables,
         classes={comparison.ood: comparison.classes for comparison in built},
         warnings=tuple(remarks.warnings),
         notes=tuple(remarks.notes),
         restricted={comparison.ood: comparison.restricted for comparison in built},
         left_out=tuple(remarks.left_out),
         contrasts=contrast_frame(contrast_rows(gaps, spec)),
+        corruptions=corruptions,
     )
 
 
@@ -137,6 +142,17 @@ def study_problems(
                 if not sources.saved:
                     require_enough(sources, ood, baseline, remarks)
     return problems.messages
+
+
+def _corruption_table(sources: Sources, corruptions: pd.DataFrame) -> pd.DataFrame:
+    suites = {name: suite for table in sources.spec.tables for name, suite in table.suites.items()}
+    errors = (
+        corruption_errors(
+            rows, is_imagenet_c=suites[str(name)].imagenet_c and sources.metric == "top1"
+        ).assign(suite=str(name))
+        for name, rows in corruptions.groupby("suite", sort=False)
+    )
+    return pd.concat(errors, ignore_index=True)[["model", "suite", "corruption", "error", "ce"]]
 
 
 def _baseline(sources: Sources, comparison: Comparison, id_sets: tuple[str, ...]) -> Fit:

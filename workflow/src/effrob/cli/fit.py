@@ -109,6 +109,20 @@ def fit(
             help="The column with ID accuracy on only the classes of this OOD set.",
         ),
     ] = None,
+    suite: Annotated[
+        Repeated,
+        Option(
+            metavar="SET=PATTERN",
+            help="Make one test set from the mean of several columns, whose titles are like "
+            "'c_{corruption}_{severity}'. Repeats.",
+        ),
+    ] = None,
+    imagenet_c: Annotated[
+        Repeated,
+        Option(
+            metavar="SET=PATTERN", help="As --suite, for ImageNet-C's own files. Adds CE and mCE."
+        ),
+    ] = None,
     size: Annotated[
         Repeated,
         Option(
@@ -171,6 +185,11 @@ def fit(
         columns=dict(_pairs("--column", "NAME=COLUMN", column)),
         id_columns=_id_columns(id_column),
         sizes={name: n for name, n in sizes.items() if n},
+        suites={
+            name: {"columns": pattern, "imagenet_c": flag == "--imagenet-c"}
+            for flag, values in (("--suite", suite), ("--imagenet-c", imagenet_c))
+            for name, pattern in _pairs(flag, "SET=PATTERN", values)
+        },
         unit=unit,
         resamples=resamples,
         seed=seed,

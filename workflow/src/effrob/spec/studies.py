@@ -45,6 +45,29 @@ UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 Percent = Annotated[float, Field(ge=0, lt=100)]
 
 
+class TableSuite(Frozen):
+    """Columns of a table whose mean is one test set."""
+
+    columns: str
+    """Their titles, with `{corruption}` and perhaps `{severity}` for the parts that vary."""
+    imagenet_c: bool = False
+    """Say that they are top-1 accuracies on ImageNet-C's own files, which gives CE and mCE."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_pattern(cls, value: object) -> object:
+        return {"columns": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check_fields(self) -> Self:
+        if self.columns.count("{corruption}") != 1 or self.columns.count("{severity}") > 1:
+            raise ValueError(
+                "Write the columns' titles with {corruption}, and {severity} if they have one, as "
+                "in 'c_{corruption}_{severity}'"
+            )
+        return self
+
+
 class TableSpec(Frozen):
     """A table of accuracies that were measured elsewhere."""
 
@@ -56,7 +79,9 @@ class TableSpec(Frozen):
     unit: Unit | None = None
     """Needed only when the values leave it open."""
     sizes: dict[str, Annotated[int, Field(gt=0, le=MAX_IMAGES)]] = {}
-    """The number of images behind each test set's accuracies."""
+    """The number of images behind each test set's accuracies. For a suite, of photos."""
+    suites: dict[str, TableSuite] = {}
+    """Test sets that are the mean of several columns, such as corruptions."""
 
     @model_validator(mode="before")
     @classmethod

@@ -10,6 +10,8 @@ from effrob.analysis.readings import Lineage, Reading, Remarks
 from effrob.analysis.tables.cells import Cell, to_count, to_order, to_percent
 from effrob.analysis.tables.layouts import Column, Layout, find_layout, title_of
 from effrob.analysis.tables.published import published_set
+from effrob.analysis.tables.suites import mean_readings, suite_columns
+from effrob.spec.corruptions import member_name
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.groups import composed
 from effrob.spec.studies import Metric, TableSpec
@@ -37,6 +39,8 @@ class AccuracyTable:
     """By model, its name without the image size."""
     metrics: frozenset[str] = frozenset()
     """The metrics that it is known to hold."""
+    corruptions: tuple[tuple[str, str, str, int, float], ...] = ()
+    """The model, suite, corruption, severity and accuracy of each cell that a suite takes."""
 
     def has(self, testset: str) -> bool:
         return testset.casefold() in map(str.casefold, self.titles)
@@ -57,10 +61,21 @@ def read_accuracies(
         raise EffrobError(f"{spec.path} has no models. Add a row for each.")
     titles = tuple(column.testset for column in layout.columns)
     columns = {name: found for name in wanted if (found := _find(layout, spec, name))}
+    suites = {
+        name: members
+        for name, suite in spec.suites.items()
+        if name in wanted and (members := suite_columns(name, suite, titles))
+    }
+    if both := sorted(suites.keys() & columns.keys()):
+        raise EffrobError(f"{spec.path} has a column {both[0]}. Give the suite another name.")
+    # A suite may hold a column that the study also names alone.
+    named, by_title = dict(columns), {column.testset: column for column in layout.columns}
+    for name, members in suites.items():
+        columns |= {member_name(name, *key): by_title[title] for key, title in members.items()}
     if not columns:
         remarks.warn(f"{spec.path.name} has none of the test sets {some(wanted)}, and is not used.")
         return AccuracyTable(titles, {}, {})
-    _require_distinct(spec, columns)
+    _require_distinct(spec, named)
 
     # A study's own accuracy.csv has a row per comparison.
     facts = {
@@ -96,6 +111,15 @@ def read_accuracies(
         images = "" if (digest := said.get("testset_digest", "").lower()) in EMPTY else digest
         size = spec.sizes.get(name, size)
         by_testset[name][key] = Reading(top1, spec.path.name, size, classes, digest=images)
+    corruptions = []
+    for name, members in suites.items():
+        own = {key: by_testset[member_name(name, *key)] for key in members}
+        by_testset[name] = mean_readings(own.values(), spec.sizes.get(name))
+        corruptions += [
+            (model, name, *key, reading.top1)
+            for key, readings in own.items()
+            for (model, _), reading in readings.items()
+        ]
     if summaries := sorted({cell.model for cell in cells if cell.model.casefold() in _STATISTICS}):
         remarks.warn(
             f"{spec.path.name}: {some(summaries)} is read as a model. If that row summarises the "
@@ -109,6 +133,7 @@ def read_accuracies(
         _lineages(layout, spec),
         {layout.model_of(row): network_of(row) for row in rows} if network_of else {},
         _metrics(layout),
+        tuple(corruptions),
     )
 
 
