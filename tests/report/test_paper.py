@@ -24,8 +24,8 @@ LONG_NAME = "convnext_xxlarge.clip_laion2b_soup_ft_in12k_in1k/" * 3
 
 
 def hard_tables():
-    """One that is too long for a page, and one that is too wide."""
-    rows = [[name, LONG_NAME, "−1.00 ± 2.00"] for name in ["(average)", *NASTY * 5]]
+    """One of more floats than LaTeX lets wait by default, and one that is too wide."""
+    rows = [[name, LONG_NAME, "−1.00 ± 2.00"] for name in ["(average)", *NASTY * 36]]
     columns = [Column("Set", "text"), Column("Model", "name"), Column("ρ", band="τ")]
     sets = [Column(f"ImageNet-Shift{index}", band=f"Band {index // 3}") for index in range(24)]
     values = [f"+{index}.25 [−10.00, 11.00]" for index in range(24)]
@@ -77,7 +77,7 @@ def test_a_two_column_paper_takes_the_methods_and_every_table_and_figure(written
         assert name in text
     for words in ["95% interval comes", "following caveats", "Sture Holm", "Recht et al"]:
         assert words.replace(" ", "") in text
-    assert text.count("1.00±2.00") == 52
+    assert text.count("1.00±2.00") == 2 * 181
     assert all(f"+{index}.25" in text for index in range(24))
 
 

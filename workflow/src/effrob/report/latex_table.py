@@ -48,7 +48,9 @@ def as_latex(table: Table) -> str:
     floats = [(layout, body) for layout in _layouts(table) for body in _bodies(layout)]
     lines = [r"% Needs \usepackage{booktabs}. With graphicx, it shrinks to fit a narrower page."]
     if len(floats) > 1:
-        lines.append(rf"\extrafloats{{{len(floats)}}}")
+        # LaTeX limits both the floats that wait for a page, and its tries to place them.
+        count = len(floats)
+        lines.append(rf"\extrafloats{{{count}}}\global\advance\maxdeadcycles by {5 * count}\relax")
     # LaTeX keeps the order only among floats of one kind.
     kind = "table" if max(layout.width for layout, _ in floats) <= COLUMN_POINTS else "table*"
     caption = rf"\caption{{{latex_prose(table.caption)}}}\label{{tab:{table.name}}}"

@@ -109,7 +109,7 @@ def _comparable(values: pd.DataFrame) -> "pd.Index[str]":
     known = values.notna()
     counts = Counter(known.itertuples(index=False, name=None))
     best = max(counts, key=lambda pattern: (sum(pattern), counts[pattern]))
-    return values[(known.to_numpy() == best).all(axis=1)].index
+    return values.index[known.eq(list(best)).all(axis=1)]
 
 
 def _single_models(result: StudyResult, scores: pd.DataFrame) -> dict[str, Row]:
