@@ -14,14 +14,15 @@ from effrob.spec.config import merged
 from support.project import Project
 
 TUTORIAL = (bundle.ROOT / "docs/tutorial.md").read_text()
+SHIFTS = ("webcam", "dslr")
 SMALL = {"models": {name: {"image_size": 64} for name in ("zoo", "larger")}}
 
 
-def test_the_tutorial_leads_from_folders_to_a_figure_and_a_contrast(shared_data, tmp_path):
+def test_the_tutorial_leads_from_folders_to_the_average_and_the_first_table(shared_data, tmp_path):
     for folder in shared_data.glob("office/*/*/"):
         copy = tmp_path / folder.relative_to(shared_data)
         copy.mkdir(parents=True)
-        for image in sorted(folder.iterdir())[:20]:
+        for image in sorted(folder.iterdir())[: 5 if folder.parent.name in SHIFTS else 20]:
             shutil.copy(image, copy)
     project = Project(tmp_path / "work")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -39,12 +40,15 @@ def test_the_tutorial_leads_from_folders_to_a_figure_and_a_contrast(shared_data,
         project.folder = tmp_path / "work/office"
         shards.append(project.shards())
 
-    _, first_run, _, notebook = outputs
-    assert "resnet50" in first_run[first_run.index("On shifted:") :]
-    assert len(shards[1]) == (60 + 12) * 3
-    assert shards[2] == shards[1]
-    assert "ResNet-50" in (project.folder / "results/studies/mine/tables/contrasts.tex").read_text()
-    contrasts = project.table("studies/mine/contrasts.csv").set_index(["group", "id"])
+    _, check, first_run, _, notebook = outputs
+    # Only this test's few images keep the design from being one that can answer.
+    assert re.findall(r"^  \w+: ([\w ]+):", check, re.M) == ["Small ID test sets", "One backbone"]
+    assert re.search(r"^mine: .*resnet50.* average over the 2 OOD sets", first_run, re.M)
+    assert len(shards[2]) == (60 + 12) * 4
+    assert shards[3] == shards[2]
+    assert "ResNet-50" in (project.folder / "results/studies/mine/tables/main.tex").read_text()
+    contrasts = project.table("studies/mine/contrasts.csv").query("ood == '(average)'")
+    contrasts = contrasts.set_index(["group", "id"])
     printed = float(notebook.splitlines()[1].split()[1])
     assert round(printed, 2) == round(contrasts.difference["resnet50", "first+second"], 2)
     assert (project.folder / "plane.pdf").read_bytes().startswith(b"%PDF")
