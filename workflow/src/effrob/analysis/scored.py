@@ -82,7 +82,7 @@ class Scored:
             return np.asarray(np.mean([member.accuracy for member in self.members], axis=0))
         if self.labels is None:
             return 100 * self.correct / self.n
-        return self._from_labels(np.ones((1, self.n)))[0]
+        return self._from_labels(np.ones((1, self.n))).ravel()
 
     def resample(self, resamples: int, rng: np.random.Generator) -> Floats:
         """Accuracies of shape (resamples, models). A row is one draw of photos, for every model."""
