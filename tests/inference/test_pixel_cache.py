@@ -38,6 +38,11 @@ def decoded(monkeypatch):
     return rows
 
 
+@pytest.fixture(autouse=True)
+def several_reads_to_a_batch(monkeypatch):
+    monkeypatch.setattr(feed, "_BYTES_PER_READ", 3 * RECORD)
+
+
 def read(testset, geometry, folder):
     for rows, pixels in feed.read_batches(testset, geometry, 7, folder, 2):
         assert 0 < len(rows) <= 7

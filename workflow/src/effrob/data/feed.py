@@ -25,6 +25,8 @@ Rows = NDArray[np.int64]
 Batch = tuple[Rows, Pixels]
 """Rows of the index, and their images as (image, height, width, channel)."""
 
+_BYTES_PER_READ = 2_500_000
+"""Few enough to be checked while they are still in the processor's cache."""
 _MOST_CACHE_READERS = 4
 """Each holds a whole batch, and reads some GB a second."""
 
@@ -103,16 +105,21 @@ def _read_cache(
         return
     name, readers = path.name, min(threads, _MOST_CACHE_READERS)
     layout = np.dtype([("pixels", np.uint8, (*geometry.size, geometry.channels)), ("crc", "<u4")])
+    step = max(1, _BYTES_PER_READ // layout.itemsize)
 
-    def read(start: int) -> Batch:
-        records = np.empty(min(batch_size, len(order) - start), layout)
+    def fill(records: NDArray[np.void], start: int) -> NDArray[np.bool_]:
         # Slicing a memory map would hold the GIL while the disk is read.
         size = os.preadv(file.fileno(), [records.view(np.uint8).data], start * layout.itemsize)
-        records = records[: size // layout.itemsize]
-        rows, pixels = order[start : start + len(records)], records["pixels"]
-        found = [checksum(name, record, image.data) for record, image in enumerate(pixels, start)]
-        sound = records["crc"] == found
-        return (rows, pixels) if sound.all() else (rows[sound], pixels[sound])
+        found = [checksum(name, n, image.data) for n, image in enumerate(records["pixels"], start)]
+        was_read = np.arange(len(found)) < size // layout.itemsize
+        return np.asarray(was_read & (records["crc"] == found))
+
+    def read(start: int) -> Batch:
+        records = np.empty(len(rows := order[start : start + batch_size]), layout)
+        parts = range(0, len(rows), step)
+        sound = np.hstack([fill(records[at : at + step], start + at) for at in parts])
+        kept = slice(None) if sound.all() else sound  # a slice copies nothing
+        return rows[kept], records["pixels"][kept]
 
     with file:
         yield from in_threads(read, range(0, len(order), batch_size), readers, ahead=readers)
