@@ -48,17 +48,19 @@ def test_a_small_group_is_drawn_above_a_large_one():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("kind", "labels", "numbered"), [("plane", "*0.3:*seed=0", False), ("lines", "*", True)]
+    ("kind", "labels", "numbered"),
+    [("plane", "*0.3:*seed=0", False), ("plane", "*", True), ("lines", "*", True)],
 )
 def test_labels_cover_neither_ticks_nor_each_other(kind, labels, numbered):
     figure = study(zoo(), display={"labels": labels}).figure(kind)
     figure.draw_without_rendering()
-    boxes = []
+    legend, boxes = figure.legends[0], []
     for axes in figure.axes:
+        assert not legend.get_window_extent().overlaps(axes.xaxis.label.get_window_extent())
         assert all(label.get_text().isdigit() == numbered for label in axes.texts)
         boxes += [label.get_bbox_patch().get_window_extent() for label in axes.texts]
         for axis in axes._axis_map.values():
             ticks = [tick.label1 for tick in axis.get_major_ticks() if tick.label1.get_visible()]
             boxes += [tick.get_window_extent() for tick in ticks]
     assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes)
-    assert figure.legends[0].get_title().get_text().count("seed=") == 26 * numbered
+    assert legend.get_title().get_text().count("seed=") == 26 * numbered

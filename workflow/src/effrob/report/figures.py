@@ -177,7 +177,7 @@ def _axis(axes: Any, name: str, axis: Axis, *, labelled: bool = True) -> None:
 def _scene(scene: Scene, numbered: Sequence[str]) -> tuple[Figure, Placed]:
     figure = PaperFigure((COLUMN_INCHES, 2.7), dpi=DPI)
     below = add_legend(figure, scene, numbered)
-    box = (0, below, 1, 1.04 - below)
+    box = (0, below, 1, 1.05 * (1 - below))
     axes: Any = figure.add_axes(box, projection="3d", computed_zorder=False)
     outline = BAND | {"edgecolor": INK, "linewidth": 0.5}
     axes.add_collection3d(art3d.Poly3DCollection([scene.outline.T], **outline))

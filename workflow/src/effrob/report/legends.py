@@ -66,9 +66,7 @@ def add_legend(figure: Figure, content: Chart | Scene, numbered: Sequence[str]) 
     entries = (f"{place}: {drawable(name)}" for place, name in enumerate(numbered, 1))
     whole = "   ".join(entry.replace(" ", "\N{NO-BREAK SPACE}") for entry in entries)
     names = textwrap.wrap(whole, int(width / CHARACTER_INCHES), break_on_hyphens=False)
-    inches = 0.1 + LINE_INCHES * (rows + len(names))
-    figure.set_size_inches(width, height + inches)
-    figure.legend(
+    legend = figure.legend(
         [*handles, *map(_key, content.keys)],
         labels,
         title="\n".join(names),
@@ -81,6 +79,9 @@ def add_legend(figure: Figure, content: Chart | Scene, numbered: Sequence[str]) 
         columnspacing=1.2,
         labelspacing=0.25,
     )
+    legend.get_title().set_linespacing(1.15)
+    inches = 0.05 + legend.get_window_extent().height / figure.dpi
+    figure.set_size_inches(width, height + inches)
     return float(inches / (height + inches))
 
 
