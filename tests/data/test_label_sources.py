@@ -260,7 +260,7 @@ def test_labels_alone(tmp_path, suffix):
     testset = ts.index(tmp_path, labels=file, classes=CLASSES)
     ids, labels = read_labels(testset)
     assert (ids, labels.tolist()) == (["007", "a/../c", "b", "d"], [2, 1, 0, 0])
-    assert source_ids(ts.index(tmp_path, labels=file, classes=CLASSES, limit=1).spec) == set(IDS)
+    assert source_ids(ts.index(tmp_path, labels=file, classes=CLASSES, limit=1).spec) == list(IDS)
     with pytest.raises(EffrobError, match="holds labels alone"):
         next(open_images(testset))
 

@@ -10,6 +10,7 @@ from effrob.data.class_spaces import CIFAR_10
 from effrob.data.imagenet import clip_names, lemmas, wnids
 from effrob.data.images import open_images
 from effrob.data.presets import presets
+from effrob.spec.corruptions import SUITE_PRESETS
 from effrob.spec.errors import EffrobError
 from support import testsets as ts
 
@@ -178,7 +179,7 @@ def test_under_trainsets_cifar_is_its_five_training_batches(tmp_path, data, monk
 
 
 def test_every_preset_has_a_miniature():
-    assert {row[0] for row in LAYOUTS} | {"objectnet"} == set(presets())
+    assert {row[0] for row in LAYOUTS} | {"objectnet", *SUITE_PRESETS} == set(presets())
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def plan_of(testsets, trained_on=None):
     models = defaultdict(lambda: SimpleNamespace(name="", files={}, exported={}, training=None))
     for model, name in (trained_on or {}).items():
         models[model].training = SimpleNamespace(portions={name: 1}, files={})
-    return SimpleNamespace(trainsets={}, testsets=testsets, models=models)
+    return SimpleNamespace(suites={}, trainsets={}, testsets=testsets, models=models)
 
 
 def warnings(folder, by_pair, labels, trained_on=None):

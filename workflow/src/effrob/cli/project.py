@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -83,11 +83,12 @@ def _check_project(configfile: Path, quick: bool) -> None:
     from effrob.planning.check import check_config, check_images, check_predictions, check_weights
     from effrob.planning.tracked_files import describe_tracked_files
     from effrob.spec.config import load_config
+    from effrob.spec.suites import one_of_each_suite
 
     problems = Problems()
     checked = check_config(load_config(configfile, problems=problems), problems)
     trainsets = {f"{name} (training)": each for name, each in checked.trainsets.items()}
-    for name, testset in (trainsets | checked.testsets).items():
+    for name, testset in (trainsets | one_of_each_suite(checked.testsets)).items():
         counts = {c.name: n for c, n in zip(testset.classes, testset.counts, strict=False) if n}
         if counts:
             print(
@@ -132,8 +133,17 @@ def status(configfile: ConfigFile = paths.CONFIG) -> None:
     active = [locks.active_run(), *locks.runs_with_live_jobs()]
     active += slurm.submitting_runs() if queued else []
     states = {(p.model, p.testset): state_of(plan, p, active) for p in plan.pairs}
-    grid = [["model", *plan.testsets]]
-    grid += [[m, *(states.get((m, t), "-") for t in plan.testsets)] for m in plan.models]
+    columns = defaultdict(list)
+    suite_of = {name: suite for suite, members in plan.suites.items() for name in members}
+    for name in (name for name, testset in plan.testsets.items() if not testset.scored_from):
+        columns[suite_of.get(name, name)].append(name)
+
+    def cell(model: str, testsets: list[str]) -> str:
+        counts = Counter(states.get((model, name), "-") for name in testsets)
+        return ", ".join(f"{n} {state}" if testsets[1:] else state for state, n in counts.items())
+
+    grid = [["model", *columns]]
+    grid += [[m, *(cell(m, testsets) for testsets in columns.values())] for m in plan.models]
     widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
     for row in grid:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

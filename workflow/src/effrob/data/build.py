@@ -25,24 +25,27 @@ def build_index(source: Source, listing: Listing) -> Built:
     if border != usual_border:
         notes.append(f"A border of {border} pixels is cut from each image.")
     ids, labels, places, captions = map(list, zip(*chosen, strict=True))
-    digests, decode_ms = [NO_IMAGE] * len(ids), 0.0
+    digests, decode_ms, sides = [NO_IMAGE] * len(ids), 0.0, set[int]()
     if source.spec.images:
-        digests, decode_ms, deep = _inspect(places, border, f"Indexing {source.path.name}")
+        digests, decode_ms, deep, sides = _inspect(places, border, f"Indexing {source.path.name}")
         notes += bit_depth_notes([places[row] for row in sorted(deep)])
     if not (source.is_training and any(captions)):
         captions = []
     index = Index(ids, labels, digests, relative(places, source.path), border, captions)
-    return Built(index, notes, watched, decode_ms)
+    return Built(index, notes, watched, decode_ms, min(sides) if len(sides) == 1 else 0)
 
 
-def _inspect(places: list[Place], border: int, title: str) -> tuple[list[bytes], float, set[int]]:
-    """Each image's digest, the mean cost of decoding one, and the rows that have 16 bits."""
-    deep = set()
+def _inspect(
+    places: list[Place], border: int, title: str
+) -> tuple[list[bytes], float, set[int], set[int]]:
+    """Each image's digest, the mean cost of decoding one, the 16-bit rows, and all side lengths."""
+    deep, sides = set(), set[int]()
 
     def inspect(row: int, load: Load) -> tuple[bytes, float]:
         payload = load()
         if has_16_bits(header := open_header(payload, places[row], border)):
             deep.add(row)
+        sides.update(side - 2 * border for side in header.size)
         return content_digest(payload), cost_ms(header, payload)
 
     digests, total_ms = [b""] * len(places), 0.0
@@ -59,4 +62,4 @@ def _inspect(places: list[Place], border: int, title: str) -> tuple[list[bytes],
             break
     if problems:
         raise EffrobError("\n".join(problems))
-    return digests, round(total_ms / len(places), 3), deep
+    return digests, round(total_ms / len(places), 3), deep, sides

@@ -32,6 +32,8 @@ class Part(Frozen):
     index: str
     """A file beside the record, with each image's id, label and digest."""
     index_digest: str
+    other_indexes: dict[str, str] = {}
+    """The files of its `photos` and `slices`."""
     facts: dict[str, Any]
     """The other fields of its `TestSet`."""
 
@@ -63,9 +65,10 @@ def exported_set(spec: TestSetSpec, section: Section, memo: FileMemo) -> TestSet
     part = record.parts[section]
     if memo.file_digest(index := folder / part.index) != part.index_digest:
         raise EffrobError(f"{index} is damaged. {RESTORE}")
+    files: dict[str, Any] = {field: folder / name for field, name in part.other_indexes.items()}
     own = spec.model_dump(include={"path", "images", "exported", *OF_THE_COPY}, exclude_unset=True)
     settings = record.settings | own
-    exported = TestSet(spec=TestSetSpec(**settings), index=index, **part.facts)
+    exported = TestSet(spec=TestSetSpec(**settings), index=index, **files, **part.facts)
     if not spec.images:
         return exported
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from effrob.data.transforms import is_cropped
 from effrob.spec.errors import EffrobError
 from effrob.spec.preprocessing import Geometry
 
@@ -15,6 +16,8 @@ MAX_RESIZED_PIXELS = 64_000_000
 
 def to_pixels(image: Image.Image, geometry: Geometry) -> NDArray[np.uint8]:
     """The model's input before normalisation, as (height, width, channels)."""
+    if is_cropped(image):
+        geometry = geometry.model_copy(update={"resize": geometry.size})
     mode = "RGB" if geometry.channels == 3 else "L"
     if geometry.library != "open_clip" and image.mode != mode:
         image = image.convert(mode)

@@ -4,18 +4,20 @@ Every planning comes through here, so readers and their libraries load only when
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from effrob.data.class_spaces import RELABELLINGS
 from effrob.data.formats.listing import Listing, Source
 from effrob.data.formats.walk import walk
-from effrob.data.index_memo import Built, remembered
+from effrob.data.index_memo import Built, load_index, remembered
 from effrob.data.labelling import Labelling, labelling
-from effrob.data.presets import Preset, find_preset
+from effrob.data.presets import Preset, preset_of, require_members
 from effrob.data.prompts import resolve_prompts, with_class_names
 from effrob.spec.classes import ClassSpace
 from effrob.spec.files import require
+from effrob.spec.images import Transform
 from effrob.spec.testsets import TestSet, TestSetSpec
 from effrob.spec.trainsets import TrainSetSpec
 
@@ -50,9 +52,10 @@ def ensure_index(
     spec = _for_its_purpose(spec)
     preset = _preset(spec)
     require(spec.path.expanduser())
+    require_members([spec])
     labels = labels or labelling(spec, preset)
     classes, prompts = _worded(spec, preset, labels)
-    source = _source(spec, preset, labels)
+    source = _source(spec.model_copy(update={"slices": []}), preset, labels)
 
     def build() -> Built:
         from effrob.data.build import build_index
@@ -61,7 +64,7 @@ def ensure_index(
         listing = (reader.list_images if reader else list_images)(source)
         return build_index(source, listing)
 
-    applied_later = {"prompts", "class_names", "holdout", "without"}
+    applied_later = {"prompts", "class_names", "holdout", "without", "from_", "cropped", "slices"}
     settings = spec.model_dump(exclude=applied_later, exclude_defaults=True)
     settings |= spec.model_dump(include=_ALWAYS_IN_KEY)
     spaces = [[(c.name, c.members) for c in space] for space in (labels.stored, labels.classes)]
@@ -80,12 +83,22 @@ def ensure_index(
             reader and reader.key,
         ],
     ]
-    found = remembered(folder, key, [READERS_VERSION, source.files], classes, build)
+    state = [READERS_VERSION, source.files]
+    found, slices = remembered(folder, key, state, classes, build), None
+
+    def list_slices() -> Built:
+        from effrob.data.slices import build_slices
+
+        return build_slices(replace(source, spec=spec), load_index(folder / found.index))
+
+    if spec.slices:
+        key += [found.index, spec.slices]
+        slices = folder / remembered(folder, key, state, classes, list_slices).index
     notes = found.notes
     if spec.relabel:
         made_by = ", a model-labelled map" if spec.relabel in RELABELLINGS else ""
         notes += (f"Relabelled by {Path(spec.relabel).name}{made_by}.",)
-    return TestSet(
+    testset = TestSet(
         spec=TestSetSpec(**spec.model_dump(exclude={"holdout"}, exclude_unset=True)),
         index=folder / found.index,
         images=found.images,
@@ -96,22 +109,24 @@ def ensure_index(
         citation=preset.citation if preset else "",
         notes=notes,
         decode_ms=found.decode_ms,
+        slices=slices,
+        square_side=found.square_side,
         older_index=found.older_index,
     )
+    is_cropped = spec.preset == "imagenet-c" if spec.cropped is None else spec.cropped
+    return testset.transformed(Transform(name="cropped")) if is_cropped else testset
 
 
-def source_ids(spec: TestSetSpec) -> set[str]:
-    """Every id in the source's split, before any image is left out. It is listed afresh."""
+def source_ids(spec: TestSetSpec) -> list[str]:
+    """The source's split in storage order, before any image is left out. It is listed afresh."""
     from effrob.data.formats.detect import list_images
 
     preset = _preset(spec)
-    return {
-        entry.id for entry in list_images(_source(spec, preset, labelling(spec, preset))).entries
-    }
+    return [e.id for e in list_images(_source(spec, preset, labelling(spec, preset))).entries]
 
 
 def _preset(spec: TestSetSpec) -> Preset | None:
-    return find_preset(spec.preset) if spec.preset else None
+    return preset_of(spec) if spec.preset else None
 
 
 def _for_its_purpose(spec: TestSetSpec) -> TestSetSpec:

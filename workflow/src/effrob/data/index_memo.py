@@ -28,6 +28,7 @@ class Built(NamedTuple):
     watched: dict[str, str | None] = {}
     """The signatures of other files that it was made from, taken before they were read."""
     decode_ms: float = 0
+    square_side: int = 0
 
 
 class Indexed(Frozen):
@@ -42,6 +43,7 @@ class Indexed(Frozen):
     counts: tuple[int, ...]
     notes: tuple[str, ...]
     decode_ms: float
+    square_side: int = 0
     older_index: Path | None = Field(None, exclude=True)
     """See `TestSet.older_index`."""
 
@@ -63,7 +65,7 @@ def remembered(
 
     from effrob.data.indexfile import write_index
 
-    index, notes, watched, decode_ms = build()
+    index, notes, watched, decode_ms, square_side = build()
     file, counts = write_index(index, folder), Counter(index.labels)
     found = Indexed(
         state=current,
@@ -75,18 +77,21 @@ def remembered(
         counts=tuple(counts[label] for label in range(len(classes))),
         notes=tuple(notes),
         decode_ms=decode_ms,
+        square_side=square_side,
         older_index=folder / stored["index"] if stored and "images" not in stored else None,
     )
     write_record(path, found)
     return found
 
 
-def derived(whole: TestSet, key: object, build: Callable[["Index"], Built]) -> TestSet:
+def derived(
+    whole: TestSet, key: object, build: Callable[["Index"], Built], folder: Path | None = None
+) -> TestSet:
     """Some of a set's images, or the same under other labels: what `build` makes of its index.
 
-    `key` is all else that `build` depends on.
+    `key` is all else that `build` depends on. The index goes to `folder`, or beside the set's.
     """
-    folder = whole.index.parent
+    folder = folder or whole.index.parent
     key = [DERIVING_VERSION, whole.index.name, whole.digest, key]
     found = remembered(folder, key, None, whole.classes, lambda: build(load_index(whole.index)))
     own = {"index": folder / found.index, "notes": whole.notes + found.notes}

@@ -1,12 +1,16 @@
 """The known test sets. Each is a row of presets.yaml."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import yaml
 
 from effrob.spec.base import Frozen
+from effrob.spec.corruptions import SUITE_PRESETS, kind_of
 from effrob.spec.errors import EffrobError, nearest, some
+from effrob.spec.testsets import TestSetSpec
 
 
 class Preset(Frozen):
@@ -19,7 +23,8 @@ class Preset(Frozen):
     citation: str
     url: str
     inside: list[str] = []
-    """Where the images may be below the user's path, the likeliest first."""
+    """Where the images may be below the user's path, the likeliest first. A suite's have
+    `{corruption}`, `{severity}` and `{kind}` in them."""
     splits: list[str] = ["test"]
     """Names that the split has in sharded copies, the likeliest first."""
     labels: list[str] = []
@@ -47,3 +52,30 @@ def find_preset(name: str) -> Preset:
         hint = f"Choose one of {some(longer)}." if len(longer) > 1 else nearest(name, presets())
         raise EffrobError(f"Unknown preset '{name}'. {hint}")
     return presets()[name]
+
+
+def preset_of(spec: TestSetSpec) -> Preset:
+    """For a suite's member, `inside` leads to that member."""
+    preset = find_preset(spec.preset or "")
+    if not spec.is_suite:
+        return preset
+    (corruption,), (severity,) = spec.corrupt, spec.severities
+    parts = {"corruption": corruption, "severity": severity, "kind": kind_of(corruption)}
+    return preset.model_copy(update={"inside": [each.format(**parts) for each in preset.inside]})
+
+
+def require_members(members: Sequence[TestSetSpec]) -> None:
+    """Refuse a download that lacks any of these members of a suite, and name them all."""
+    missing = defaultdict(list)
+    for spec in members:
+        if spec.preset in SUITE_PRESETS and (path := spec.path.expanduser()).is_dir():
+            preset = preset_of(spec)
+            if not any((path / name).exists() for name in preset.inside):
+                missing[spec.corrupt[0]].append(spec.severities[0])
+                folder, looked_for = path, preset.inside[0]
+    if missing:
+        listed = (f"{name} (severity {some(severities)})" for name, severities in missing.items())
+        raise EffrobError(
+            f"{folder} lacks {some(listed, 19)}. Give the folder that holds {looked_for} as "
+            "`path`, or choose what it has with `corrupt` and `severities`."
+        )

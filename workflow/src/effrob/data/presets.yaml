@@ -49,6 +49,19 @@ imagenet-v2-top-images:
   inside: [imagenetv2-top-images-format-val, imagenetv2-top-images.tar.gz]
   lookalikes: [matched, threshold]
 
+imagenet-c:
+  title: ImageNet-C
+  classes: imagenet-1k
+  images: 50000
+  prompts: openai-imagenet
+  citation: &corruptions Hendrycks and Dietterich, Benchmarking Neural Network Robustness to Common Corruptions and Perturbations, ICLR 2019
+  url: https://github.com/hendrycks/robustness
+  inside:
+    - "{corruption}/{severity}"
+    - "ImageNet-C/{corruption}/{severity}"
+    - "{kind}/{corruption}/{severity}"
+    - "{kind}.tar"
+
 imagenet-r:
   title: ImageNet-R
   classes: imagenet-r
@@ -136,6 +149,15 @@ cifar-10.1-v4:
   images: 2021
   inside: [cifar10.1_v4_data.npy, datasets/cifar10.1_v4_data.npy]
   lookalikes: [v6, cifar102]
+
+cifar-10-c:
+  title: CIFAR-10-C
+  classes: cifar-10
+  images: 10000
+  prompts: openai-cifar-10
+  citation: *corruptions
+  url: https://github.com/hendrycks/robustness
+  inside: ["{corruption}.npy", "CIFAR-10-C/{corruption}.npy"]
 
 cifar-10.2:
   title: CIFAR-10.2

@@ -57,12 +57,13 @@ def select(source: Source, listing: Listing) -> tuple[list[Chosen], list[str]]:
             f"Left out: {outside:,} images outside the {len(labelling.classes):,} classes."
         )
     if spec.limit and spec.limit < len(chosen):
-        notes.append(
-            f"A class-balanced sample of {spec.limit:,} of {len(chosen):,} images "
-            f"(limit: {spec.limit}, seed: {spec.seed})."
-        )
+        notes.append(sample_note(spec.limit, len(chosen), spec.seed))
         chosen = balanced_sample(chosen, spec.limit, spec.seed)
     return chosen, notes
+
+
+def sample_note(size: int, total: int, seed: int) -> str:
+    return f"A class-balanced sample of {size:,} of {total:,} images (limit: {size}, seed: {seed})."
 
 
 def balanced_sample(images: list[Chosen], size: int, seed: int) -> list[Chosen]:

@@ -11,15 +11,16 @@ from typing import Any
 import yaml
 
 from effrob import __version__
-from effrob.data.exported import Section
+from effrob.data.exported import LABELS, Section
 from effrob.export.models import write_model
 from effrob.export.private_paths import refuse_folders
-from effrob.export.sets import write_set
+from effrob.export.sets import write_other_labels, write_set
 from effrob.planning.image_sets import ImageSets
 from effrob.planning.planner import make_plan, resolve_entries
 from effrob.planning.trained_leaks import trained_leaks
 from effrob.spec import paths
 from effrob.spec.config import Config, load_config
+from effrob.spec.corruptions import suites_among
 from effrob.spec.errors import EffrobError, Problems, some
 from effrob.spec.files import FileMemo, write_text
 from effrob.spec.models import Model
@@ -87,8 +88,11 @@ def _write_sets(config: Config, plan: Plan, root: Path, sets: ImageSets) -> dict
         holdout = getattr(spec, "holdout", None)
         if holdout or (section == "testsets" and name in plan.testsets):
             parts["testsets"] = sets.testset(name)
-        if parts:
-            folder = RECORDS / section / paths.slug(name)
+        folder = RECORDS / section / paths.slug(name)
+        if parts and spec.from_ and spec.has_other_labels:
+            write_other_labels(root / folder / LABELS, parts["testsets"], plan.testsets[spec.from_])
+            entries[section][name] = {"from": spec.from_, "labels": str(folder / LABELS)}
+        elif parts:
             write_set(root / folder, spec, parts, sets)
             entry = {"exported": str(folder), "holdout": holdout}
             entries[section][name] = {key: value for key, value in entry.items() if value}
@@ -137,7 +141,8 @@ def _display(config: Config, plan: Plan, models: Mapping[str, Model]) -> dict[st
     gone = dict.fromkeys(("group_names", "colours", "shapes"), groups)
     gone |= {
         "model_names": left_out,
-        "testset_names": config.testsets.keys() - plan.testsets.keys() - studied,
+        "testset_names": {*config.testset_names()}
+        - {*plan.testsets, *suites_among(plan.testsets), *studied},
     }
     for key in gone.keys() & display.keys():
         display[key] = {name: one for name, one in display[key].items() if name not in gone[key]}

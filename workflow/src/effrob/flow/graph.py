@@ -20,7 +20,7 @@ from effrob.spec.plan import Outputs, Pair, Plan
 
 Wildcards = Any
 # Outputs that can be targets, though `tables` and `study` do not declare them. As patterns.
-_OTHER_TABLES = ("per_class.csv",)
+_OTHER_TABLES = ("per_class.csv", "corruptions.csv", "slices.csv")
 _OTHER_IN_STUDY = ("warnings.txt", "left_out.csv", "result.record", "(?:figures|tables)/.+")
 _flows: dict[int, "Flow"] = {}
 

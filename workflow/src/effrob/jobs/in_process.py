@@ -5,11 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
 from effrob.analysis.saved import SavedFit
-from effrob.analysis.scored import Scored
 from effrob.data.class_spaces import resolve_classes
 from effrob.data.feed import Rows, build_caches
 from effrob.data.images import read_labels
@@ -18,10 +16,12 @@ from effrob.inference.classifier import Head
 from effrob.inference.evaluate import Scoring, score_set
 from effrob.inference.forward import Forward, Outputs
 from effrob.inference.scorer import Scorer
-from effrob.jobs.scores import View, hits_under
+from effrob.jobs.outcomes import Outcomes
+from effrob.jobs.scores import score_pairs
+from effrob.jobs.top_k import RightClasses
 from effrob.models.cards import Card, preprocessing
 from effrob.models.pairing import outputs_of_classes
-from effrob.planning.common_classes import DROPPED, common_classes
+from effrob.planning.common_classes import CommonClasses, common_classes
 from effrob.planning.image_sets import ImageSets
 from effrob.planning.pixel_caches import can_add
 from effrob.spec import paths
@@ -29,11 +29,12 @@ from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, nearest
 from effrob.spec.files import FileMemo
 from effrob.spec.models import ModelSpec
+from effrob.spec.plan import Pair
 from effrob.spec.pool import usable_cores
 from effrob.spec.provenance import PairProvenance, Weights
 from effrob.spec.testsets import TestSet
 from effrob.store.rankings import Rankings
-from effrob.store.shards import read_parts, write_shard
+from effrob.store.shards import write_shard
 
 
 def accuracy_rows(
@@ -50,15 +51,21 @@ def accuracy_rows(
         if not shifts:
             raise EffrobError("Name one of the saved fit's OOD sets too, or no test set at all.")
         names = [*id_sets, *shifts]
-    testsets = _indexed(config, names or list(config.testsets))
-    views: dict[str, dict[str, View]] = {name: {} for name in testsets}
-    for ood in shifts:
-        compared = {name: testsets[name] for name in (*id_sets, ood)}
-        for name, view in common_classes(compared).views.items():
-            views[name][ood] = view
+    suites, sources = config.suites(), config.scored_from()
+    names = names or [*config.testsets, *suites]
+
+    def members(*named: str) -> list[str]:
+        return list(dict.fromkeys(one for name in named for one in suites.get(name, [name])))
+
+    tested = members(*names)
+    evaluated = list(dict.fromkeys(sources.get(name, name) for name in tested))
+    testsets = _indexed(config, [*tested, *evaluated])
+    compared = [[*id_sets, ood] for ood in shifts] or [[name] for name in names]
+    classes = [_classes({t: testsets[t] for t in members(*sets)}, bool(saved)) for sets in compared]
+    views = {t: sorted({c.views[t] for c in classes if t in c.views}) for t in tested}
     outputs = resolve_classes(spec.classes or [])
-    heads = {name: Head(outputs_of_classes(outputs, t.classes)) for name, t in testsets.items()}
-    by_class = saved is not None and saved.metric == "mean_per_class"
+    heads = {t: Head(outputs_of_classes(outputs, testsets[t].classes)) for t in evaluated}
+    metric, scores = saved.metric if saved else "top1", {}
     inference, inputs = config.inference, preprocessing(Card(), spec)
     precision, batch_size = spec.precision or inference.precision, spec.batch_size
     with (
@@ -66,27 +73,41 @@ def accuracy_rows(
         tempfile.TemporaryDirectory() as scratch,
     ):
         shard = Path(scratch, f"scores.{'0' * 20}.parquet")
-        for name, testset in testsets.items():
-            _write(shard, forward, heads[name], len(outputs), name, testset, config)
-            for ood, view in (views[name] or {"": tuple(range(len(testset.classes)))}).items():
-                scored = _scored(shard, testset, view, by_class)
-                renamed = saved.comparisons[ood].id_columns if saved else {}
-                yield ({"ood": ood} if saved else {}) | {
-                    "testset": renamed.get(name, name),
-                    "n": scored.n,
-                    "correct": scored.correct[0],
-                    "top1": scored.accuracy[0],
-                    "metric": "mean_per_class" if by_class else "top1",
-                    "n_classes": scored.n_classes,
-                    "testset_digest": testset.digest,
-                }
+        for number, source in enumerate(evaluated):
+            _write(shard, forward, heads[source], len(outputs), source, testsets[source], config)
+            for name in (name for name in tested if sources.get(name, name) == source):
+                right = RightClasses(testsets[name], testsets[source]) if name != source else None
+                pair = Pair("the model", source, str(number), str(shard), done=True)
+                found = score_pairs([pair], views[name], Path(scratch, "scores"), right, metric)
+                scores["", name] = found[0]
+    outcomes = Outcomes([""], {t: testsets[t] for t in tested}, suites, views, scores, metric)
+    for sets, common in zip(compared, classes, strict=True):
+        renamed = saved.comparisons[sets[-1]].id_columns if saved else {}
+        for name in sets:
+            scored = outcomes.scored(name, common)
+            yield ({"ood": sets[-1]} if saved else {}) | {
+                "testset": renamed.get(name, name),
+                "n": scored.n,
+                "correct": scored.correct[0],
+                "top1": scored.accuracy[0],
+                "metric": metric,
+                "n_classes": scored.n_classes,
+                "testset_digest": scored.digest,
+            }
+
+
+def _classes(testsets: Mapping[str, TestSet], in_common: bool) -> CommonClasses:
+    if in_common:
+        return common_classes(testsets)
+    views = {name: tuple(range(len(testset.classes))) for name, testset in testsets.items()}
+    return CommonClasses(tuple(c.name for c in next(iter(testsets.values())).classes), views)
 
 
 def _indexed(config: Config, names: Sequence[str]) -> Mapping[str, TestSet]:
     for name in names:
         if name not in config.testsets:
             raise EffrobError(
-                f"The config has no test set '{name}'. {nearest(name, config.testsets)}"
+                f"The config has no test set '{name}'. {nearest(name, config.testset_names())}"
             )
     sets = ImageSets(config, memo := FileMemo(paths.FILE_DIGESTS))
     testsets = {name: sets.testset(name) for name in names}
@@ -132,15 +153,3 @@ def _write(
         )
         classes = tuple(one.name for one in testset.classes)
         write_shard(shard, rankings, model="", testset=name, classes=classes, provenance=provenance)
-
-
-def _scored(shard: Path, testset: TestSet, view: View, by_class: bool) -> Scored:
-    hits = np.concatenate([hits_under(part, view) for part in read_parts(shard)])
-    labels = np.array(view, np.int32)[read_labels(testset)[1]]
-    return Scored(
-        models=("",),
-        n=len(hits),
-        n_classes=max(view) + 1,
-        hits=np.packbits(hits)[None],
-        labels=labels[labels != DROPPED] if by_class else None,
-    )

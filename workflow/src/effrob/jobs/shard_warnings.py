@@ -1,12 +1,13 @@
 """What a reader of the numbers must be told, and mixtures of shards that must not be tabulated."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from scipy import special
 
 from effrob.jobs.scores import Score
 from effrob.models.wording import folder_like_words
+from effrob.planning.cropping import cropping_warnings
 from effrob.planning.trained_leaks import trained_leak_warnings
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError, some
@@ -46,6 +47,8 @@ def refuse_mixed_models(plan: Plan, scores: Scores) -> None:
 
 def cautions(plan: Plan, scores: Scores) -> list[str]:
     """Likely faults come first, since the terminal shows only a few."""
+    relabelled = dict.fromkeys(name for _, name in scores if plan.testsets[name].scored_from)
+    scores = {key: score for key, score in scores.items() if key[1] not in relabelled}
     by_testset: dict[str, dict[str, Score]] = defaultdict(dict)
     for (model, name), score in scores.items():
         by_testset[name][model] = score
@@ -54,7 +57,16 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
     unlearned = _unlearned(plan, scores)
     pairs = ((plan.models[model], name) for model, name in scores)
     faults = [*trained_leak_warnings(pairs, plan.trainsets, plan.testsets), *_reused_files(scores)]
-    limits = []
+    faults += cropping_warnings(
+        (
+            (inputs.geometry, t)
+            for (_, t), s in scores.items()
+            if (inputs := s.provenance.preprocessing)
+        ),
+        plan.testsets,
+    )
+    doubts: dict[str, Sequence[str]] = {}
+    notes: dict[str, Sequence[str]] = {}
     if unlearned:
         faults.append(
             f"Trained, but no better than chance, or than always answering the largest class: "
@@ -63,18 +75,45 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
         )
     for name, scored in by_testset.items():
         testset = plan.testsets[name]
-        found = (
+        doubts[name] = (
             *_without_skill(testset, scored, skilled[name], working, unlearned),
             *_swapped(testset, scored, _erring_alone(plan, scored)),
             *_tied(scored),
             *_badly_worded(plan, testset, scored),
         )
-        faults += [f"{name}: {remark}" for remark in found]
-        limits += [f"{name}: {r}" for r in (*testset.notes, *_lacking_outputs(testset, scored))]
+        notes[name] = (*testset.notes, *_lacking_outputs(testset, scored))
+    faults += _said_once(plan, doubts)
+    limits = _said_once(plan, notes | {name: plan.testsets[name].notes for name in relabelled})
     for name, trainset in plan.trainsets.items() if by_testset else ():
         said = plan.testsets[name].notes if name in by_testset else ()
         limits += [f"{name} (training): {note}" for note in trainset.notes if note not in said]
     return faults + limits
+
+
+def unknown_top5(plan: Plan, scores: Scores) -> list[str]:
+    """Why cells of `top5` are empty under other labels."""
+    lacking = defaultdict(list)
+    for (model, name), score in scores.items():
+        if score.top5 is None and plan.testsets[name].scored_from:
+            lacking[name].append(model)
+    why = "since a stored ranking stops at the image's old label, and may be shorter than five."
+    remarks = {
+        name: [f"top5 is empty for {some(models)}, {why}"] for name, models in lacking.items()
+    }
+    return _said_once(plan, remarks)
+
+
+def _said_once(plan: Plan, remarks: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each set's remarks under its name. One that a suite's members share takes one line."""
+    suite_of = {name: suite for suite, members in plan.suites.items() for name in members}
+    about = defaultdict(list)
+    for name, own in remarks.items():
+        for remark in own:
+            about[suite_of.get(name, name), remark].append(name)
+    return [
+        f"{entry if len(names) == len(plan.suites.get(entry, ())) else some(names, 3)}: {remark}"
+        for (entry, remark), names in about.items()
+    ]
 
 
 def _unlearned(plan: Plan, scores: Scores) -> list[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from effrob.models.recorded import assumptions
+from effrob.planning.cropping import cropping_warnings
 from effrob.planning.design import Design, review_design
 from effrob.planning.display import plan_display
 from effrob.planning.leaks import leak_warnings
@@ -47,13 +48,14 @@ def check_config(config: Config, problems: Problems) -> Checked:
     ]
     warnings += leak_warnings(trainsets, testsets, studies.values())
     warnings += trained_leak_warnings(((models[m], t) for m, t in pairs), trainsets, testsets)
+    warnings += cropping_warnings(((models[m].geometry, t) for m, t in pairs), testsets)
     warnings += assumptions(models.values())
     if uncached := uncached_warning(pairs, models, testsets, config):
         warnings.append(uncached)
     if not problems.messages and (damaged := retraining_warning(models, memo)):
         warnings.append(damaged)
     used_models, used_testsets = {m for m, _ in pairs}, {t for _, t in pairs}
-    unused = [t for t in testsets if t not in used_testsets]
+    unused = [t for t in testsets if (testsets[t].scored_from or t) not in used_testsets]
     unused += [m for m in models if m not in used_models]
     if unused and not problems.messages:
         warnings.append(f"Not evaluated, since no study takes them: {some(unused, 20)}.")
@@ -67,6 +69,8 @@ def check_images(checked: Checked, problems: Problems) -> None:
 
     for section, sets in (("trainsets", checked.trainsets), ("testsets", checked.testsets)):
         for name, each in sets.items():
+            if any(transform.name == "corrupt" for transform in each.images.transforms):
+                continue  # its stored images are another set's
             with problems.collect(f"{section}.{name}"):
                 for message in decode_problems(each) if each.counts and each.spec.images else []:
                     problems.add(f"{section}.{name}: {message}")

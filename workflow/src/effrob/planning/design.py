@@ -88,9 +88,9 @@ def _groups(sources: Sources, evaluated: Mapping[str, Model]) -> list[_Group]:
 def _measured(study: PlannedStudy, testsets: Mapping[str, TestSet]) -> Iterator[Measured]:
     """Each set's images in each comparison, but for a set that captions have yet to label."""
     for ood in study.spec.ood if study.models else []:
-        compared = {name: testsets[name] for name in (*study.spec.id, ood)}
+        compared = {name: testsets[name] for name in study.members(*study.spec.id, ood)}
         for name, view in common_classes(compared).views.items():
-            if counts := compared[name].counts:
+            if name in (*study.spec.id, ood) and (counts := compared[name].counts):
                 n = sum(count for count, kept in zip(counts, view, strict=True) if kept != DROPPED)
                 yield Measured(ood, name, n, compared[name].digest)
 

@@ -23,7 +23,10 @@ def plan_display(
         members += _from_files(study, models) if study.file_digests else []
     specs = [study.spec for study in studies.values()]
     groups = [group for spec in specs for group in spec.baseline] + sorted({g for _, g in members})
-    testsets = [*config.testsets, *(name for spec in specs for name in (*spec.id, *spec.ood))]
+    testsets = [
+        *config.testset_names(),
+        *(name for spec in specs for name in (*spec.id, *spec.ood)),
+    ]
     with problems.collect():
         config.display.check(dict(members), groups, testsets)
     return config.display.with_styles(groups)

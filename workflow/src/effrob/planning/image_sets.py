@@ -3,6 +3,8 @@
 from effrob.data.exported import exported_images, exported_set
 from effrob.data.holdout import side
 from effrob.data.index import ensure_index
+from effrob.data.other_labels import with_other_labels
+from effrob.data.photos import Original, changed_elsewhere, corrupted
 from effrob.data.without import Others, without
 from effrob.spec import paths
 from effrob.spec.config import Config
@@ -13,23 +15,44 @@ from effrob.spec.trainsets import TrainSetSpec
 
 
 class ImageSets:
-    """Sets depend on each other through `holdout`, `without` and captions, and meet here."""
+    """Sets depend on each other through `from`, `holdout`, `without` and captions."""
 
     def __init__(self, config: Config, memo: FileMemo) -> None:
         self._config = config
         self._memo = memo
         self._wholes: dict[int, TestSet] = {}
+        self._originals: dict[str, Original] = {}
 
     def testset(self, name: str) -> TestSet:
         spec = self._config.testsets[name]
         if spec.exported:
             return exported_set(spec, "testsets", self._memo)
+        if spec.from_ and spec.borrows_images:
+            original = self._original(spec.from_)
+            if spec.labels:
+                return with_other_labels(original, spec, self._memo)
+            return corrupted(original, spec)
         if spec.without and _is_labelled_by_a_job(spec):
             raise EffrobError(
                 "`without` cannot go with a test set's `captions`. "
                 f"Give the other sets `without: [{name}]` instead."
             )
-        return without(self._side(name, spec, held_out=True), self._unwanted(spec))
+        own = without(self._side(name, spec, held_out=True), self._unwanted(spec))
+        return changed_elsewhere(own, self._original(spec.from_), spec) if spec.from_ else own
+
+    def stored_as(self, spec: TestSetSpec) -> TestSetSpec:
+        """The entry that says where this one's images are stored."""
+        while spec.from_ and spec.borrows_images:
+            spec = self._config.testsets[spec.from_]
+        return spec
+
+    def _original(self, name: str) -> Original:
+        if name not in self._originals:
+            try:
+                self._originals[name] = Original(name, self.testset(name))
+            except EffrobError as error:
+                raise EffrobError(f"Cannot take the photos of {name}. {error}") from None
+        return self._originals[name]
 
     def trainset(self, name: str) -> TestSet:
         """Without any set's held-out images, so that no mixture trains on them either."""
@@ -57,12 +80,15 @@ class ImageSets:
         return self._wholes[id(spec)]
 
     def _index(self, spec: TestSetSpec) -> TestSet:
+        if spec.from_:
+            return ensure_index(self._original(spec.from_).settings_for(spec), paths.INDEXES)
         if spec.captions is None:
             return ensure_index(spec, paths.INDEXES)
         if isinstance(spec, TrainSetSpec):
             from effrob.captions.training_set import caption_trainset
 
-            tested = [t for t in self._config.testsets.values() if not isinstance(t, TrainSetSpec)]
+            others = self._config.testsets.values()
+            tested = [t for t in others if not (isinstance(t, TrainSetSpec) or t.borrows_images)]
             return caption_trainset(spec, tested, paths.INDEXES, self._memo)
 
         from effrob.captions.label_step import planned
@@ -85,7 +111,7 @@ class ImageSets:
         ]
 
     def _others(self, title: str, section: str, name: str, *, held_out: bool = False) -> Others:
-        spec: TestSetSpec = getattr(self._config, section)[name]
+        spec = self.stored_as(getattr(self._config, section)[name])
         try:
             if spec.exported:
                 return exported_images(title, spec.exported, only_tested=held_out)

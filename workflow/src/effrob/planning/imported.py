@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from effrob.models.predictions_library import file_of, own_classes
 from effrob.planning.common_classes import DROPPED, CommonClasses
+from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, Problems, nearest, some
 from effrob.spec.files import digest
 from effrob.spec.fingerprints import pair_fingerprint
@@ -45,20 +46,29 @@ def _lost_words(model: Model, name: str, testset: TestSet) -> bool:
 
 def check_files(
     models: Mapping[str, Model],
-    testsets: Iterable[str],
+    config: Config,
     studies: Mapping[str, PlannedStudy],
     problems: Problems,
 ) -> None:
     """Each file must be for a test set, and each study must find all of its own."""
-    known = list(testsets)
+    known, suites, scored_from = config.testset_names(), config.suites(), config.scored_from()
     for model in models.values():
         for name in model.spec.predictions or ():
             with problems.collect(f"models.{model.name}.predictions"):
                 if name not in known:
                     raise EffrobError(f"unknown test set '{name}'. {nearest(name, known)}")
+                if name in suites:
+                    raise EffrobError(
+                        f"{name} is a suite. Give a file for each member, as for {suites[name][0]}."
+                    )
+                if name in scored_from:
+                    raise EffrobError(
+                        f"{name} is scored from the predictions on {scored_from[name]}. Remove its "
+                        "file. For other images, give the set `path: TABLE` and `images: false`."
+                    )
                 own_classes(model.spec, name)
     for title, study in studies.items():
-        for name in filter(known.__contains__, study.testsets):
+        for name in filter(known.__contains__, study.evaluated):
             if lacking := [model for model in study.models if not can_answer(models[model], name)]:
                 problems.add(
                     f"studies.{title}: no predictions on {name} from {some(lacking)}. "
@@ -80,16 +90,23 @@ def refuse_labels_alone(
             )
 
 
-def refuse_masked_top1(models: Iterable[Model], common: CommonClasses) -> None:
-    masked = {name: view for name, view in common.views.items() if DROPPED in view}
-    imported = [model for model in models if model.spec.predictions]
+def refuse_masked_top1(
+    study: PlannedStudy, models: Mapping[str, Model], common: CommonClasses
+) -> None:
+    masked = {study.scored_from.get(n, n): v for n, v in common.views.items() if DROPPED in v}
     for name, view in masked.items():
-        if top1 := [m.name for m in imported if can_answer(m, name) and not _has_logits(m, name)]:
+        if top1 := top1_alone((models[model] for model in study.models), name):
             raise EffrobError(
                 f"Comparing {some(common.views)} keeps {len(view) - view.count(DROPPED):,} of "
                 f"{name}'s {len(view):,} classes, but there is only a top-1 `prediction` on it "
                 f"from {some(top1)}. {TOP1_CANNOT_BE_MASKED}"
             )
+
+
+def top1_alone(models: Iterable[Model], testset: str) -> list[str]:
+    """The models whose file for this set has no logits."""
+    imported = (model for model in models if model.spec.predictions and can_answer(model, testset))
+    return [model.name for model in imported if not _has_logits(model, testset)]
 
 
 def _has_logits(model: Model, testset: str) -> bool:

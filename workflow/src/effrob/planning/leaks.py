@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
 from effrob.data.indexfile import NO_IMAGE, read_index
+from effrob.spec.corruptions import suites_among
 from effrob.spec.errors import some
 from effrob.spec.plan import PlannedStudy
 from effrob.spec.testsets import TestSet
@@ -24,11 +25,14 @@ def leak_warnings(
 ) -> list[str]:
     """For each training set and test set, and for the test sets that one study compares.
 
-    With no study, any two test sets may be compared later.
+    With no study, any two test sets may be compared later. Sets that `from` joins are meant to
+    share their photos, and a suite's first member stands for the rest.
     """
     groups = [study.testsets for study in studies] or [list(testsets)]
-    tested = {name: _images(each) for name, each in testsets.items() if each.counts}
-    return [*_trained_on(trainsets, tested), *_tested_twice(groups, tested)]
+    rest = {name for members in suites_among(testsets).values() for name in members[1:]}
+    tested = {n: _images(each) for n, each in testsets.items() if each.counts and n not in rest}
+    roots = {name: testsets[name].photos_of or name for name in tested}
+    return [*_trained_on(trainsets, tested), *_tested_twice(groups, tested, roots)]
 
 
 def _trained_on(trainsets: Mapping[str, TestSet], tested: Mapping[str, _Images]) -> Iterator[str]:
@@ -43,11 +47,17 @@ def _trained_on(trainsets: Mapping[str, TestSet], tested: Mapping[str, _Images])
                 )
 
 
-def _tested_twice(groups: Sequence[Sequence[str]], tested: Mapping[str, _Images]) -> Iterator[str]:
+def _tested_twice(
+    groups: Sequence[Sequence[str]], tested: Mapping[str, _Images], roots: Mapping[str, str]
+) -> Iterator[str]:
     for other, name in combinations(tested, 2):
         is_compared = any(name in group and other in group for group in groups)
-        if is_compared and (
-            shared := _shared(tested[name], _first_ids(tested[other]), f"the test set {other}")
+        if (
+            is_compared
+            and roots[name] != roots[other]
+            and (
+                shared := _shared(tested[name], _first_ids(tested[other]), f"the test set {other}")
+            )
         ):
             yield (
                 f"{name}: {shared} That ties the two accuracies together. To leave them out, "

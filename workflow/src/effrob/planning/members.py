@@ -29,7 +29,7 @@ def plan_studies(
         members = {m: g for m, g in groups.items() if spec.groups is None or g in spec.groups}
         if members or not spec.tables:
             for key, testsets in (("id", spec.id), ("ood", spec.ood)):
-                known = list(config.written("testsets"))
+                known = config.testset_names()
                 _require_known(f"{where}.{key}", "test set", testsets, known, problems)
         with problems.collect(where):
             _refuse_own_outputs(spec, config)
@@ -42,8 +42,18 @@ def plan_studies(
                     problems.add(f"{where}: {message}")
             elif _groups_are_known(where, spec, config, groups, problems) and models_are_sound:
                 _require_baseline(where, spec, members, problems)
-            studies[name] = PlannedStudy(spec=spec, models=tuple(members), file_digests=digests)
+            study = PlannedStudy(spec=spec, models=tuple(members), file_digests=digests)
+            studies[name] = _with_sources(study, config)
     return studies
+
+
+def _with_sources(study: PlannedStudy, config: Config) -> PlannedStudy:
+    named = (*study.spec.id, *study.spec.ood)
+    suites = {name: members for name, members in config.suites().items() if name in named}
+    study = study.model_copy(update={"suites": suites})
+    tested = study.testsets
+    sources = {name: source for name, source in config.scored_from().items() if name in tested}
+    return study.model_copy(update={"scored_from": sources})
 
 
 def lineages_of(models: Iterable[Model]) -> dict[str, Lineage]:

@@ -16,14 +16,18 @@ _IGNORED_OF_MODEL: dict[str, Any] = {
     **dict.fromkeys(("classes", "files", "former", "geometry", "origin", "training"), True),
     "spec": {"resources": True, "batch_size": True, "train": {"resources", "pack", "save_every"}},
 }
-_IGNORED_OF_SET: dict[str, Any] = {"index": True, "counts": True, "decode_ms": True}
+_IGNORED_OF_SET: dict[str, Any] = dict.fromkeys(
+    ("index", "photos", "answers", "counts", "decode_ms"), True
+)
 
 
 def list_inputs(plan: Plan, study: str | None) -> dict[str, Any]:
     """All that can show in a study's outputs, or else in the tables."""
     pairs = plan.pairs_of(study)
     models = {pair.model: plan.models[pair.model] for pair in pairs}
-    testsets = {pair.testset: plan.testsets[pair.testset] for pair in pairs}
+    tested = [pair.testset for pair in pairs]
+    named = plan.testsets if study is None else plan.studies[study].testsets
+    testsets = {name: plan.testsets[name] for name in (*tested, *named)}
     inputs = {
         "effrob": __version__,
         "pairs": [(pair.model, pair.testset, pair.fingerprint) for pair in pairs],
@@ -35,7 +39,11 @@ def list_inputs(plan: Plan, study: str | None) -> dict[str, Any]:
     }
     if study is None:
         compared = [(name, sorted(each.testsets)) for name, each in plan.studies.items()]
-        return inputs | {"studies": compared, "shards": [pair.shard for pair in pairs]}
+        return inputs | {
+            "studies": compared,
+            "suites": plan.suites,
+            "shards": [p.shard for p in pairs],
+        }
     return inputs | {"study": (study, plan.studies[study]), "display": plan.display}
 
 

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from effrob.data.presets import require_members
 from effrob.data.prompts import refuse_unknown_words
 from effrob.models.downloads import is_fetched
 from effrob.models.pairing import pair_problems, prompt_digest
@@ -15,6 +16,7 @@ from effrob.planning.earlier_wording import past_wrong_wording
 from effrob.planning.former_results import with_former_digests
 from effrob.planning.image_sets import ImageSets
 from effrob.planning.members import plan_studies
+from effrob.planning.metrics import require_metric
 from effrob.planning.output_manifest import plan_outputs
 from effrob.planning.packs import Machine, with_packs
 from effrob.planning.pixel_caches import plan_pixel_caches
@@ -23,6 +25,7 @@ from effrob.planning.trainings import find_untrained, without_shards
 from effrob.planning.zoo import entry_of, expand_zoos
 from effrob.spec import paths
 from effrob.spec.config import Config
+from effrob.spec.corruptions import suites_among
 from effrob.spec.errors import Problems
 from effrob.spec.files import FileMemo, require
 from effrob.spec.fingerprints import pair_fingerprint
@@ -53,7 +56,8 @@ def make_plan(
     display = plan_display(config, models, studies, problems)
     problems.raise_any()  # before the slow part, which reads every image once
     names = needed_pairs(config, models, studies)
-    tested = config.testsets if whole else {testset for _, testset in names}
+    tested = set(config.testsets) if whole else {testset for _, testset in names}
+    tested |= {name for name, source in config.scored_from().items() if source in tested}
     trainsets, testsets = index_sets(config, tested, memo, problems)
     models = with_recipes(models, trainsets, config, memo, problems)
     check_pairs(names, models, testsets, studies, problems)
@@ -85,6 +89,7 @@ def make_plan(
         resources=config.resources,
         display=display,
         testsets=testsets,
+        suites=config.suites(),
         trainsets=trainsets,
         models=models,
         studies=studies,
@@ -107,8 +112,11 @@ def resolve_entries(
 ) -> tuple[dict[str, Model], dict[str, PlannedStudy]]:
     """Check every name and path, and expand the models."""
     for section, name, spec in config.image_sets():
-        with problems.collect(f"{section}.{name}.path"):
+        with problems.collect(f"{section}.{config.entry_of(name)}.path"):
             require(spec.path.expanduser())
+    for name, members in config.suites().items():
+        with problems.collect(f"testsets.{name}"):
+            require_members([config.testsets[member] for member in members])
     entries = resolve_models(config.models, paths.MODELS, memo, problems)
     models = expand_zoos(exported.restore_models(entries, config, problems), config, problems)
     if not config.written("studies"):
@@ -116,7 +124,7 @@ def resolve_entries(
             if not config.written(section):
                 problems.add(f"{section}: there are none. Add at least one.")
     studies = plan_studies(config, models, memo, problems)
-    imported.check_files(models, config.written("testsets"), studies, problems)
+    imported.check_files(models, config, studies, problems)
     memo.save()
     return models, studies
 
@@ -124,13 +132,14 @@ def resolve_entries(
 def needed_pairs(
     config: Config, models: Mapping[str, Model], studies: Mapping[str, PlannedStudy]
 ) -> list[tuple[str, str]]:
-    wanted = {(m, t) for study in studies.values() for m in study.models for t in study.testsets}
+    wanted = {(m, t) for study in studies.values() for t in study.evaluated for m in study.models}
     every = _every_pair(config, models)
     return [pair for pair in every if pair in wanted] if config.written("studies") else every
 
 
 def _every_pair(config: Config, models: Mapping[str, Model]) -> list[tuple[str, str]]:
-    return [(m, t) for m in models for t in config.testsets if imported.can_answer(models[m], t)]
+    evaluated = [name for name, spec in config.testsets.items() if not spec.has_other_labels]
+    return [(m, t) for m in models for t in evaluated if imported.can_answer(models[m], t)]
 
 
 def index_sets(
@@ -138,14 +147,18 @@ def index_sets(
 ) -> tuple[dict[str, TestSet], dict[str, TestSet]]:
     """Every training set, and the test sets named. `resolve_entries` reports missing paths."""
     sets, trainsets, testsets = ImageSets(config, memo), {}, {}
+    failed = set()  # a suite's first fault stands for the rest
     for section, name, spec in config.image_sets():
+        entry, before = (section, config.entry_of(name)), len(problems.messages)
+        if entry in failed or not spec.path.expanduser().exists():
+            continue
         with problems.collect(f"{section}.{name}"):
-            if not spec.path.expanduser().exists():
-                continue
             if section == "trainsets":
                 trainsets[name] = sets.trainset(name)
             if name in tested and spec is config.testsets[name]:
                 testsets[name] = sets.testset(name)
+        if len(problems.messages) > before:
+            failed.add(entry)
     memo.save()
     return trainsets, testsets
 
@@ -165,18 +178,23 @@ def check_pairs(
             refuse_unknown_words(one.spec.class_names or {}, spaces)
     exported.refuse_other_images(names, models, testsets, problems)
     imported.refuse_labels_alone(names, models, testsets, problems)
+    suite_of = {
+        name: suite for suite, members in suites_among(testsets).items() for name in members
+    }
     for model, testset in names:
+        where = f"{entry_of(models[model])} on {suite_of.get(testset, testset)}"
         for message in (
             pair_problems(models[model], testsets[testset]) if testset in testsets else []
         ):
-            problems.add(f"{entry_of(models[model])} on {testset}: {message}")
+            problems.add(f"{where}: {message}")
     for name, study in studies.items():
         for ood in study.spec.ood:
-            compared = [*study.spec.id, ood]
+            compared = study.members(*study.spec.id, ood)
             if study.models and all(testset in testsets for testset in compared):
                 with problems.collect(f"studies.{name}"):
                     common = common_classes({testset: testsets[testset] for testset in compared})
-                    imported.refuse_masked_top1((models[m] for m in study.models), common)
+                    imported.refuse_masked_top1(study, models, common)
+                    require_metric(study, models, testsets, common)
 
 
 def _fingerprint(model: Model, name: str, testset: TestSet, config: Config, on_disk: OnDisk) -> str:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from effrob.analysis.results import StudyResult
 from effrob.report import accuracy_charts, contrast_chart, rho_charts
 from effrob.report.chart import Chart, Scene
+from effrob.report.corruptions_chart import corruptions_chart
 from effrob.report.figures import draw
 from effrob.report.views import Comparison, comparisons
 from effrob.spec.errors import EffrobError, nearest, some
@@ -20,6 +21,7 @@ FIGURES: dict[str, tuple[Callable[[Comparison], Chart | Scene | None], Section]]
     "edge-on": (accuracy_charts.edge_on_chart, "fits"),
     "lines": (accuracy_charts.lines_chart, "fits"),
     "contrasts": (contrast_chart.contrasts_chart, "groups"),
+    "corruptions": (corruptions_chart, "robustness"),
     "errors": (rho_charts.errors_chart, "fits"),
     "groups": (rho_charts.groups_chart, "robustness"),
     "models": (rho_charts.models_chart, "robustness"),

@@ -25,7 +25,7 @@ def displayed(result: StudyResult) -> StudyResult:
     by_column = {
         **dict.fromkeys(["model", "family"], models),
         **dict.fromkeys(["group", "against"], groups),
-        **dict.fromkeys(["ood", "testset"], testsets),
+        **dict.fromkeys(["ood", "testset", "suite"], testsets),
         "id": fits,
     }
     weights = {
@@ -59,6 +59,7 @@ def displayed(result: StudyResult) -> StudyResult:
         fits=renamed(result.fits),
         robustness=renamed(result.robustness),
         contrasts=renamed(result.contrasts),
+        corruptions=renamed(result.corruptions),
         tables={name: renamed(table) for name, table in result.tables.items()},
         baselines={
             (testset(ood), fits[name]): replace(fit, id=tuple(map(testset, fit.id)))

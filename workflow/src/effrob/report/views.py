@@ -66,6 +66,8 @@ class Comparison:
     """By ID set and group."""
     styles: Styles
     display: DisplaySpec
+    corruptions: pd.DataFrame | None = None
+    """For a suite, its rows of `corruptions`."""
 
     @property
     def lines(self) -> list[Scores]:
@@ -178,6 +180,7 @@ def _comparison(result: StudyResult, key: str, ood: str, styles: Styles) -> Comp
         name: rows(result.accuracy, "testset", name).set_index("model").loc[models].reset_index()
         for name in (*result.spec.id, ood)
     }
+    members = result.corruptions[result.corruptions["suite"] == ood]
     return Comparison(
         key=key,
         ood=ood,
@@ -190,6 +193,7 @@ def _comparison(result: StudyResult, key: str, ood: str, styles: Styles) -> Comp
         group_lines={key[1:]: fit for key, fit in result.group_lines.items() if key[0] == ood},
         styles=styles,
         display=result.display,
+        corruptions=members if len(members) else None,
     )
 
 

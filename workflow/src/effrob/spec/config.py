@@ -8,11 +8,13 @@ from pydantic import BaseModel, PrivateAttr, ValidationError
 
 from effrob.spec import paths
 from effrob.spec.base import Frozen
+from effrob.spec.corruptions import member_parts, suites_among
 from effrob.spec.display import DisplaySpec
 from effrob.spec.errors import EffrobError, Problems, nearest
 from effrob.spec.models import ModelSpec
 from effrob.spec.resources import ClusterResources, InferenceSpec
 from effrob.spec.studies import StudySpec
+from effrob.spec.suites import expand_suites
 from effrob.spec.testsets import TestSetSpec
 from effrob.spec.trainsets import TrainSetSpec
 from effrob.spec.validation import complaints
@@ -25,7 +27,7 @@ class Config(Frozen):
     """An effrob config. Relative paths start at the folder where the workflow runs."""
 
     testsets: dict[str, TestSetSpec] = {}
-    """The test sets, by name."""
+    """The test sets, by name. A suite of corruptions expands into its members."""
     trainsets: dict[str, TrainSetSpec] = {}
     """The training sets, by name. One with `holdout` is a test set of that name too."""
     models: dict[str, ModelSpec] = {}
@@ -47,6 +49,23 @@ class Config(Frozen):
     def written(self, section: str) -> dict[str, Any]:
         """A section's entries as typed, invalid ones included."""
         return self._written[section] if self._written else dict(getattr(self, section))
+
+    def suites(self) -> dict[str, tuple[str, ...]]:
+        """Each suite's members."""
+        return suites_among(self.testsets)
+
+    def entry_of(self, name: str) -> str:
+        """The entry that a set comes from: its suite's, or its own."""
+        parts = member_parts(name)
+        return parts[0] if parts and name not in self.written("testsets") else name
+
+    def testset_names(self) -> list[str]:
+        """All that a study may name, invalid entries included."""
+        return list(dict.fromkeys([*self.written("testsets"), *self.suites(), *self.testsets]))
+
+    def scored_from(self) -> dict[str, str]:
+        """For each set under other labels, the set whose shards score it."""
+        return {n: s.from_ for n, s in self.testsets.items() if s.from_ and s.has_other_labels}
 
     def image_sets(self) -> list[tuple[str, str, TestSetSpec]]:
         """Each set's section, name and entry. One with `holdout` stands where it was written."""
@@ -80,8 +99,9 @@ def load_config(
     trainsets = _entries(TrainSetSpec, sections["trainsets"], "trainsets", found)
     held_out = _held_out(sections, found)
     sections["testsets"] = held_out | sections["testsets"]
+    entries = {name: trainsets[name] for name in held_out if name in trainsets} | testsets
     config = Config(
-        testsets={name: trainsets[name] for name in held_out if name in trainsets} | testsets,
+        testsets=expand_suites(entries, sections["testsets"], found),
         trainsets=trainsets,
         models=_entries(ModelSpec, sections["models"], "models", found),
         studies=_entries(StudySpec, sections["studies"], "studies", found),

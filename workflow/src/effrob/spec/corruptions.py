@@ -1,5 +1,9 @@
 """The corruptions of Hendrycks and Dietterich (ICLR 2019), and how a suite's members are named."""
 
+import re
+from collections import defaultdict
+from collections.abc import Collection
+
 ALEXNET_ERRORS = {
     "gaussian_noise": 88.6428,
     "shot_noise": 89.4468,
@@ -22,7 +26,33 @@ CORRUPTIONS = tuple(ALEXNET_ERRORS)
 EXTRA_CORRUPTIONS = ("speckle_noise", "gaussian_blur", "spatter", "saturate")
 """Published for validation. They are no part of mCE."""
 SEVERITIES = (1, 2, 3, 4, 5)
+SUITE_PRESETS = ("imagenet-c", "cifar-10-c")
+_MEMBER = re.compile("(.+):([^:]+):([1-5])")
+
+
+def kind_of(corruption: str) -> str:
+    """The archive of ImageNet-C that has it."""
+    if corruption in EXTRA_CORRUPTIONS:
+        return "extra"
+    if corruption in ("snow", "frost", "fog", "brightness"):
+        return "weather"
+    return next((kind for kind in ("noise", "blur") if corruption.endswith(kind)), "digital")
 
 
 def member_name(suite: str, corruption: str, severity: int) -> str:
     return f"{suite}:{corruption}:{severity}"
+
+
+def member_parts(name: str) -> tuple[str, str, int] | None:
+    """The suite, corruption and severity, if the name is a member's."""
+    found = _MEMBER.fullmatch(name)
+    return (found[1], found[2], int(found[3])) if found else None
+
+
+def suites_among(names: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """Each suite's members. A suite cannot have the name of a set."""
+    suites = defaultdict(list)
+    for name in names:
+        if (parts := member_parts(name)) and parts[0] not in names:
+            suites[parts[0]].append(name)
+    return {suite: tuple(members) for suite, members in suites.items()}

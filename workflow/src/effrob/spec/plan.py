@@ -1,6 +1,7 @@
 """One run's work, frozen when it starts. Jobs read this, never the config."""
 
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,10 +36,23 @@ class PlannedStudy(Frozen):
     """The evaluated models that take part."""
     file_digests: tuple[str, ...] = ()
     """Of `spec.input_files()`."""
+    suites: dict[str, tuple[str, ...]] = {}
+    """The members of each suite that it names."""
+    scored_from: dict[str, str] = {}
+    """For each of its sets under other labels, the set whose shards score it."""
+
+    def members(self, *names: str) -> list[str]:
+        """These test sets, with a suite's members in its place."""
+        return list(dict.fromkeys(one for name in names for one in self.suites.get(name, [name])))
 
     @property
     def testsets(self) -> list[str]:
-        return [*self.spec.id, *self.spec.ood] if self.models else []
+        return self.members(*self.spec.id, *self.spec.ood) if self.models else []
+
+    @property
+    def evaluated(self) -> list[str]:
+        """The test sets whose shards it reads."""
+        return list(dict.fromkeys(self.scored_from.get(name, name) for name in self.testsets))
 
 
 class Outputs(Frozen):
@@ -61,6 +75,8 @@ class Plan(Frozen):
     resources: ClusterResources
     display: DisplaySpec = DisplaySpec()
     testsets: dict[str, TestSet]
+    suites: dict[str, tuple[str, ...]] = {}
+    """Each suite's members, of which `testsets` lacks those that no study takes."""
     trainsets: dict[str, TestSet] = {}
     """All of the config's, since one that no model here trains on can still leak."""
     models: dict[str, Model]
@@ -126,7 +142,7 @@ class Plan(Frozen):
         if study is None:
             return list(self.pairs)
         planned = self.studies[study]
-        return [self.by_names[m, t] for m in planned.models for t in planned.testsets]
+        return [self.by_names[names] for names in product(planned.models, planned.evaluated)]
 
     def save(self) -> None:
         """Models mostly share their classes, so each space is written once."""

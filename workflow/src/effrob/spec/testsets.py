@@ -1,20 +1,57 @@
 """A test set, as the config declares it and as indexing found it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
 
 from effrob.spec.base import Frozen
 from effrob.spec.captions import CaptionsSpec
 from effrob.spec.classes import ClassesSetting, ClassNamesSetting, ClassSpace, PromptsSetting
+from effrob.spec.corruptions import CORRUPTIONS, EXTRA_CORRUPTIONS, SEVERITIES, SUITE_PRESETS
+from effrob.spec.errors import nearest, some
 from effrob.spec.files import digest
 from effrob.spec.images import Images, Transform
+
+_WITH_BORROWED_IMAGES = {"from_", "path", "images"}
+_WITH_OTHER_LABELS = _WITH_BORROWED_IMAGES | {"labels", "label_column"}
+_WITH_CORRUPT = _WITH_BORROWED_IMAGES | {"corrupt", "severities", "limit", "seed"}
+
+
+def _listed(given: object) -> Sequence[Any]:
+    return given if isinstance(given, list | tuple) else [given]
+
+
+def _corruptions(given: object) -> object:
+    listed = _listed(given)
+    names = [one for name in listed for one in (CORRUPTIONS if name == "all" else [str(name)])]
+    known = (*CORRUPTIONS, *EXTRA_CORRUPTIONS)
+    for name in names:
+        if name not in known:
+            raise ValueError(f"unknown corruption '{name}'. {nearest(name, known)}")
+    return names
+
+
+def _severities(given: object) -> object:
+    listed = SEVERITIES if given == "all" else _listed(given)
+    for severity in listed:
+        if str(severity) not in map(str, SEVERITIES):
+            raise ValueError(f"unknown severity '{severity}'. List numbers from 1 to 5")
+    return sorted(map(int, listed))
 
 
 class TestSetSpec(Frozen):
     """One entry under `testsets`."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
 
     path: Path
     """The folder, archive or file that holds the images. Without it, `labels` is the whole set."""
@@ -31,6 +68,10 @@ class TestSetSpec(Frozen):
     """Labels kept apart from the images: ImageNet's devkit, a table, a list file or a .npy."""
     label_column: str | None = None
     """The table's column of labels, where it is not `label`."""
+    slices: Annotated[
+        list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)
+    ] = []
+    """Columns of the table of labels. Each combination of their values is a slice."""
     split: str | None = None
     """Which split to read, where `path` holds several."""
     exclude: list[str] | None = None
@@ -55,6 +96,35 @@ class TestSetSpec(Frozen):
     """Label the images at `path` from their captions."""
     exported: Path | None = None
     """A set's folder from `effrob export`. `path` is then your copy of its images, if any."""
+    from_: str | None = Field(default=None, alias="from")
+    """The test set whose photos these are. With `path`, they are matched by file name or by row.
+    Without it, they are that set's own images, under other `labels` or with `corrupt`."""
+    corrupt: Annotated[
+        list[str], BeforeValidator(_corruptions, json_schema_input_type=list[str] | str)
+    ] = []
+    """Corruptions to apply to the images of `from`, or `all` for the usual 15. With the preset
+    imagenet-c or cifar-10-c: those to read."""
+    severities: Annotated[
+        list[int], BeforeValidator(_severities, json_schema_input_type=list[int] | int)
+    ] = []
+    """Of the corruptions, from 1 to 5. By default, all five."""
+    cropped: bool | None = None
+    """True if the images are already cropped, so that models only resize them. False if they
+    only look so."""
+
+    @property
+    def borrows_images(self) -> bool:
+        """Whether its images are those stored for the set in `from`."""
+        return bool(self.from_) and not self.images and self.path == Path()
+
+    @property
+    def has_other_labels(self) -> bool:
+        return self.borrows_images and self.labels is not None
+
+    @property
+    def is_suite(self) -> bool:
+        """Whether it stands for a set for each of `corrupt` and `severities`."""
+        return bool(self.corrupt) or self.preset in SUITE_PRESETS
 
     @model_validator(mode="before")
     @classmethod
@@ -62,15 +132,36 @@ class TestSetSpec(Frozen):
         if isinstance(given, Mapping) and given.get("path") is None:
             if given.get("exported"):
                 return {**given, "path": given["exported"], "images": False}
+            if given.get("from"):
+                return {**given, "path": Path(), "images": False}
             if given.get("labels"):
                 return {**given, "path": given["labels"], "labels": None, "images": False}
         return given
 
     @model_validator(mode="after")
+    def _check_borrowing(self) -> Self:
+        if self.borrows_images:
+            if not (self.labels or self.corrupt):
+                raise ValueError("`from` needs `path`, `labels` or `corrupt`. Say what differs")
+            allowed = _WITH_OTHER_LABELS if self.labels else _WITH_CORRUPT
+            if others := self.model_dump(exclude=allowed, exclude_defaults=True):
+                raise ValueError(
+                    f"`from` with `{'labels' if self.labels else 'corrupt'}` cannot have "
+                    f"{some(f'`{key}`' for key in others)}. Give that to {self.from_}, or remove it"
+                )
+        elif (self.from_ or self.slices) and self.captions:
+            raise ValueError("`from` and `slices` cannot go with `captions`. Remove one of them")
+        elif (self.corrupt or self.severities) and self.preset not in SUITE_PRESETS:
+            raise ValueError(
+                "`corrupt` and `severities` go with `from` and no `path`, as in {from: val, "
+                f"corrupt: all}}, or with the preset {' or '.join(SUITE_PRESETS)}"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _needs_images(self) -> Self:
-        for key in (
-            () if self.images or self.exported else ("captions", "border", "without", "labels")
-        ):
+        has_images = self.images or self.exported or self.borrows_images
+        for key in () if has_images else ("captions", "border", "without", "labels", "cropped"):
             if getattr(self, key):
                 raise ValueError(f"a set of labels alone cannot have `{key}`. Remove it")
         return self
@@ -102,10 +193,23 @@ class TestSet(Frozen):
     """The set whose photos these are, at the root of any chain of `from`."""
     photos: Path | None = None
     """That set's index, with a row for each of this set's rows. See `data.images.photo_ids`."""
+    scored_from: str | None = None
+    """For a set under other labels, the set whose shards score it. It has none of its own."""
+    answers: Path | None = None
+    """With `scored_from`, an index with a row for each right class of each image."""
+    slices: Path | None = None
+    """An index of each image's slice. See `data.slices`."""
+    square_side: int = 0
+    """The side in pixels, if all the stored images are squares of one size."""
     decode_ms: float = 0
     """About what one core takes to decode and resize one image. 0 where that is unknown."""
     older_index: Path | None = Field(None, exclude=True)
     """The index that this one has just replaced, if its release recorded no holdout's sides."""
+
+    @property
+    def is_cropped(self) -> bool:
+        """Whether effrob was told so, or crops the photos itself to corrupt them."""
+        return any(each.name in ("cropped", "corrupt") for each in self.images.transforms)
 
     def transformed(self, transform: Transform) -> Self:
         """The same truth about changed images, which have caches and shards of their own."""

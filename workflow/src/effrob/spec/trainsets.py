@@ -15,6 +15,8 @@ class TrainSetSpec(TestSetSpec):
 
     @model_validator(mode="after")
     def _has_images(self) -> Self:
-        if not (self.images or self.exported):
+        if not (self.images or self.exported or self.from_):
             raise ValueError("a training set needs images. Give them as `path`")
+        if self.from_ or self.is_suite or self.cropped:
+            raise ValueError("`from`, `cropped` and corruptions are for test sets only")
         return self

@@ -22,7 +22,8 @@ def complaints(error: ValidationError, model: type[BaseModel], where: str) -> It
         given = item["input"]
         match item["type"]:
             case "extra_forbidden":
-                yield f"{place}: unknown key. {nearest(keys[-1], owner.model_fields)}"
+                known = (field.alias or name for name, field in owner.model_fields.items())
+                yield f"{place}: unknown key. {nearest(keys[-1], known)}"
             case "missing":
                 yield f"{place}: this key is required."
             case "literal_error":

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from effrob.data.formats.label_tables import as_label
+from effrob.data.formats.label_tables import as_label, captions_of
 from effrob.data.formats.listing import (
     MAX_ARRAY_BYTES,
     Entry,
@@ -25,6 +25,7 @@ from effrob.data.formats.listing import (
 )
 from effrob.data.formats.split_column import choose_rows, rows_in_split
 from effrob.data.formats.splits import lone_file
+from effrob.spec.corruptions import CORRUPTIONS, EXTRA_CORRUPTIONS, SEVERITIES
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import require
 from effrob.spec.tables import Table
@@ -75,17 +76,52 @@ def _read(source: Source) -> Listing | None:
     if path.suffix.lower() not in SUFFIXES or path.is_dir():
         return None
     source.refuse("label_column")
+    if source.spec.severities:
+        return _read_severity(source, path)
     packed = path.suffix.lower() == ".npz"
     if packed and (splits := _splits(path)):
         return _read_splits(source, path, splits)
     labels_file = (source.spec.labels or (path if packed else _labels_beside(path))).expanduser()
     table = array_table(labels_file)
     entries = _entries(path, "images" if packed else "", table, "labels")
+    if source.spec.slices:
+        slices = captions_of(source, table)
+        entries = [entry._replace(caption=slices.get(row, "")) for row, entry in enumerate(entries)]
     if (rows := rows_in_split(source, table)) is None:
         source.refuse("split")
     else:
         entries = [entries[row] for row in rows]
-    return Listing(entries, path.name, own_class_names(array_table(path)), [labels_file])
+    listing = Listing(entries, path.name, own_class_names(array_table(path)), [labels_file])
+    if path.stem in (*CORRUPTIONS, *EXTRA_CORRUPTIONS) and _blocks(entries):
+        listing.notes.append(
+            "It looks like five severities of the same photos, yet counts as independent images. "
+            "For CIFAR-10-C, use `preset: cifar-10-c`."
+        )
+    return listing
+
+
+def _read_severity(source: Source, path: Path) -> Listing:
+    """One of the five blocks of rows in a file of CIFAR-10-C, numbered as the clean set is."""
+    source.refuse("split")
+    (corruption,), (severity,) = source.spec.corrupt, source.spec.severities
+    if path.stem != corruption:
+        raise EffrobError(f"{path} is not {corruption}.npy. Give the folder as `path`.")
+    labels_file = (source.spec.labels or path.with_name("labels.npy")).expanduser()
+    if not (blocks := _blocks(_entries(path, "", array_table(labels_file), "labels"))):
+        raise EffrobError(
+            f"{path} does not hold five severities: {labels_file.name} would repeat five times. "
+            "Download both again."
+        )
+    entries = [entry._replace(id=f"{row:08}") for row, entry in enumerate(blocks[severity - 1])]
+    return Listing(entries, path.name, watched=[labels_file])
+
+
+def _blocks(entries: list[Entry]) -> list[list[Entry]]:
+    """A block for each severity, if they all have the same labels."""
+    labels, size = [entry.label for entry in entries], len(entries) // len(SEVERITIES)
+    if labels[:size] * len(SEVERITIES) != labels:
+        return []
+    return [entries[start : start + size] for start in range(0, len(entries), size)]
 
 
 def _splits(path: Path) -> dict[str, tuple[str, str]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from effrob.data.formats.list_files import LIST_SUFFIXES, read_list
 from effrob.data.formats.listing import Source
 from effrob.spec import tables
-from effrob.spec.errors import EffrobError, some
+from effrob.spec.errors import EffrobError, nearest, some
 from effrob.spec.tables import Header, NoHeaderError, Table, as_text, format_of, plain
 
 SUFFIXES = (*tables.SUFFIXES, *LIST_SUFFIXES)
@@ -88,10 +88,27 @@ def labels_of(source: Source, table: Table) -> list[str | int | None]:
 
 
 def captions_of(source: Source, table: Table) -> dict[int, str]:
-    """By row. Only training has a use for them."""
+    """By row. Only training has a use for them. With `slices`, the rows' slices instead."""
+    if source.spec.slices:
+        return _slices_of(source, table)
     title = table.find(*_CAPTION_COLUMNS) if source.is_training else None
     cells = table.column(title) if title else []
     return {row: cell for row, cell in enumerate(cells) if isinstance(cell, str)}
+
+
+def _slices_of(source: Source, table: Table) -> dict[int, str]:
+    """Such as `y=0, place=1`, for the rows that have every value."""
+    columns = []
+    for name in source.spec.slices:
+        if (title := table.find(name)) is None:
+            hint = nearest(name, table.titles)
+            raise EffrobError(f"slices: {table.path} has no column '{name}'. {hint}")
+        columns.append(list(map(as_text, table.column(title))))
+    return {
+        row: ", ".join(map("{}={}".format, source.spec.slices, cells))
+        for row, cells in enumerate(zip(*columns, strict=False))
+        if all(cells)
+    }
 
 
 def image_rows(source: Source, table: Table, *, needs_labels: bool = True) -> list[Row]:

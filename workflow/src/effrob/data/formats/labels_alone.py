@@ -5,6 +5,7 @@ from effrob.data.formats.label_tables import (
     ID_COLUMNS,
     PATH_COLUMNS,
     SUFFIXES,
+    captions_of,
     labels_of,
     read_label_table,
 )
@@ -38,8 +39,9 @@ def list_labels(source: Source) -> Listing:
         raise EffrobError(f"{table.where(ids.index(''))}: the id is empty. Fill it in.")
     if (rows := rows_in_split(source, table)) is None:
         source.refuse("split")
+    slices = captions_of(source, table)
     entries = [
-        Entry(ids[row], labels[row], Place("none", str(path)))
+        Entry(ids[row], labels[row], Place("none", str(path)), slices.get(row, ""))
         for row in (range(len(ids)) if rows is None else rows)
     ]
     return Listing(entries, path.name, arrays.own_class_names(table) if is_arrays else None)

@@ -48,6 +48,7 @@ class Entry(NamedTuple):
     """Text is a class or a number, as a folder's name is. An int is always a position."""
     place: Place
     caption: str = ""
+    """Or the name of its slice, where the source is listed for its `slices`."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,111 @@
+"""From a study's scores to what the analysis takes: each set's hits, with labels and photos."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from effrob.analysis.scored import Photos, Scored, pooled
+from effrob.jobs.scores import View
+from effrob.jobs.shard_warnings import Scores
+from effrob.jobs.suite_tables import as_one_set
+from effrob.planning.common_classes import DROPPED, CommonClasses
+from effrob.spec.errors import some
+from effrob.spec.studies import Metric
+from effrob.spec.testsets import TestSet
+
+
+class Outcomes:
+    """`views` has each set's views in the order of its scores' `hits`."""
+
+    def __init__(
+        self,
+        models: Sequence[str],
+        testsets: Mapping[str, TestSet],
+        suites: Mapping[str, Sequence[str]],
+        views: Mapping[str, Sequence[View]],
+        scores: Scores,
+        metric: Metric,
+    ) -> None:
+        self._models, self._testsets, self._suites = tuple(models), testsets, suites
+        self._views, self._scores, self._metric = views, scores, metric
+        self._labels: dict[str, NDArray[np.int32]] = {}
+
+    def scored(self, name: str, common: CommonClasses) -> Scored:
+        """A set or a suite, on one comparison's classes."""
+        if members := self._suites.get(name):
+            whole = as_one_set([self._testsets[member] for member in members])
+            return pooled([self.scored(member, common) for member in members], whole.digest)
+        testset, view = self._testsets[name], common.views[name]
+        position = self._views[name].index(view)
+        hits = b"".join(self._scores[model, name].hits[position] for model in self._models)
+        photos, labels = self._photos[name], None
+        is_worst = self._metric == "worst_slice" and testset.slices is not None
+        if is_worst:
+            from effrob.data.slices import read_slices
+
+            labels = read_slices(testset)[1]
+        elif self._metric == "mean_per_class":
+            labels = self._classes(name, view)
+        if DROPPED in view:
+            kept = self._classes(name, view) != DROPPED
+            photos = replace(photos, rows=photos.rows[kept])
+            labels = None if labels is None else labels[kept]
+        return Scored(
+            models=self._models,
+            n=len(photos.rows),
+            n_classes=len(common.names),
+            hits=np.frombuffer(hits, np.uint8).reshape(len(self._models), -1),
+            restricted=len(common.names) != len(view),
+            classes=common.names,
+            labels=labels,
+            digest=testset.digest,
+            worst=is_worst,
+            photos=photos,
+        )
+
+    def warnings(self) -> list[str]:
+        plain = [name for name, testset in self._testsets.items() if not testset.slices]
+        if self._metric != "worst_slice" or not plain:
+            return []
+        return [f"{some(plain)}: scored by top-1 accuracy on all images, for lack of `slices`."]
+
+    def _classes(self, name: str, view: View) -> NDArray[np.int32]:
+        """Each image's class in the comparison, or DROPPED."""
+        if name not in self._labels:
+            self._labels[name] = labels_of(self._testsets[name])
+        return np.array(view, np.int32)[self._labels[name]]
+
+    @cached_property
+    def _photos(self) -> dict[str, Photos]:
+        """Sets share photos through `from`, and a suite's members through their ids."""
+        from effrob.data.images import photo_ids
+
+        suite_of = {name: suite for suite, members in self._suites.items() for name in members}
+        roots = {name: testset.photos_of or name for name, testset in self._testsets.items()}
+        roots = {name: suite_of.get(root, root) for name, root in roots.items()}
+        roots |= {name: roots[self._suites[suite][0]] for name, suite in suite_of.items()}
+        sizes = Counter(roots.values())
+        shared = {name: root for name, root in roots.items() if sizes[root] > 1}
+        places: dict[str, dict[str, int]] = defaultdict(dict)
+        by_file: dict[tuple[str, Path], NDArray[np.int32]] = {}
+        rows = {}
+        for name, root in shared.items():
+            testset, known = self._testsets[name], places[root]
+            if (key := (root, testset.photos or testset.index)) not in by_file:
+                numbers = [known.setdefault(photo, len(known)) for photo in photo_ids(testset)]
+                by_file[key] = np.array(numbers, np.int32)
+            rows[name] = by_file[key]
+        sizes_alone = {n: sum(t.counts) for n, t in self._testsets.items() if n not in shared}
+        found = {name: Photos(roots[name], n, np.arange(n)) for name, n in sizes_alone.items()}
+        return found | {n: Photos(root, len(places[root]), rows[n]) for n, root in shared.items()}
+
+
+def labels_of(testset: TestSet) -> NDArray[np.int32]:
+    from effrob.data.images import read_labels
+
+    return read_labels(testset)[1]

@@ -1,0 +1,52 @@
+"""A study's metric, and whether its test sets and models can give it."""
+
+from collections.abc import Mapping
+
+from effrob.planning.common_classes import CommonClasses
+from effrob.planning.imported import top1_alone
+from effrob.spec.errors import EffrobError, some
+from effrob.spec.models import Model
+from effrob.spec.plan import PlannedStudy
+from effrob.spec.studies import Metric, StudySpec
+from effrob.spec.testsets import TestSet
+
+
+def metric_of(spec: StudySpec) -> Metric:
+    if spec.metric or not spec.fit:
+        return spec.metric or "top1"
+    from effrob.analysis.saved import read_fit  # pandas is slow to import
+
+    return read_fit(spec.fit).metric
+
+
+def require_metric(
+    study: PlannedStudy,
+    models: Mapping[str, Model],
+    testsets: Mapping[str, TestSet],
+    common: CommonClasses,
+) -> None:
+    """For one comparison, whose sets are those of `common`."""
+    metric, oods = metric_of(study.spec), study.members(*study.spec.ood)
+    if metric == "worst_slice" and not any(t not in testsets or testsets[t].slices for t in oods):
+        raise EffrobError(
+            f"`metric: worst_slice` needs slices, and {some(study.spec.ood)} has none. "
+            "Give the test set `slices`, with columns of its table of labels."
+        )
+    if metric != "top5":
+        return
+    if len(common.names) <= 5:
+        raise EffrobError(
+            f"{some(common.views, 3)} have {len(common.names)} classes in common, so every "
+            "model's top-5 accuracy is 100%. Choose another `metric`."
+        )
+    for name in common.views:
+        if name in study.scored_from:
+            raise EffrobError(
+                f"`metric: top5` cannot be known under the other labels of {name}, since a stored "
+                "ranking stops at the image's old label. Choose another `metric`."
+            )
+        if lacking := top1_alone((models[model] for model in study.models), name):
+            raise EffrobError(
+                f"`metric: top5` needs `logits`, but there is only a top-1 `prediction` on {name} "
+                f"from {some(lacking)}. Give them, or leave the model out with `groups`."
+            )
