@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from effrob.report.answer import find_answer, summary
-from effrob.report.methods import methods_paragraph
 from effrob.report.paper_tables import paper_tables
 from support.report import accuracies, study
 
@@ -67,7 +66,7 @@ def test_the_primary_contrast_leads_the_way_it_was_asked_and_also_when_it_ties()
     assert answer.headline.startswith("a is ")
     assert "than b at equal accuracy on both ID sets (95% CI" in answer.headline
     assert answer.headline.endswith("8 runs against 8): the same, to within 20 points.")
-    assert "as the only ID set, it looks" in answer.opening[0]
+    assert answer.opening[0].startswith("Judged by the ID set ")
     assert {" more accurate", " less accurate"} <= set(
         re.findall(r" \w+ accurate", answer.opening[0])
     )
@@ -106,8 +105,14 @@ def test_one_model_without_a_group_leads_the_answer():
 def test_an_open_question_says_why_and_what_would_settle_it(helped, values, verdict, remedy):
     answer = with_first_pair(helped, verdict="none", **values)
     assert verdict in answer.headline
-    assert answer.advice[0].startswith("To settle method against the baseline")
+    assert answer.advice[0].startswith("To settle whether method differs from the baseline")
     assert remedy in answer.advice[0]
+
+
+def test_a_loss_whose_interval_spans_zero_names_both_directions(helped):
+    headline = with_first_pair(helped, difference=-1.7, low=-6.5, high=3.3).headline
+    assert "1.7 points less accurate" in headline
+    assert "95% CI 6.5 less to 3.3 more" in headline
 
 
 def test_an_extrapolated_gap_says_so(helped):
@@ -239,14 +244,13 @@ def test_a_name_cannot_drive_the_terminal(result):
     assert "\x1b" not in summary(replace(result, name="\x1b[2J"))
 
 
-def test_the_table_and_the_methods_have_the_contrasts(helped, result):
+def test_the_table_has_the_contrasts(helped, result):
     table = paper_tables(helped)["contrasts"]
     assert len(table.rows) == 36
     line, _, plane = table.rows[9:12]
     assert line[:3] == plane[:3] == ["shift", "method (8)", "the baseline (24)"]
     assert (line[-1], plane[-1]) == ("gain (remains)", "gain")
-    assert paper_tables(result)["contrasts"].rows[-1][-1] == "no test*"
-    assert "lies within ±2 points" in methods_paragraph(helped)
+    assert paper_tables(result)["contrasts"].rows[-1][-1] == "no test†"
 
 
 def test_a_long_table_keeps_the_models_furthest_out(result, monkeypatch):

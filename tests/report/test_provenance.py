@@ -6,7 +6,7 @@ import pytest
 
 from effrob import api
 from effrob.report.index_page import write_index
-from effrob.report.methods import methods_paragraph
+from effrob.report.methods import methods
 from effrob.report.study_report import write_report
 from effrob.spec import testsets
 from effrob.spec.classes import ImageClass
@@ -17,6 +17,10 @@ from support.report import accuracies, study
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 PROMPTS = tuple(f"a photo of a {{}}, take {index}" for index in range(80))
+
+
+def methods_paragraph(result):
+    return " ".join(methods(result, StudyProvenance()).as_text())
 
 
 def provenance(models, sets):

@@ -13,8 +13,8 @@ from effrob.spec.studies import StudySpec
 Row = Mapping[Hashable, Any]
 MAX_SETS = 6
 FATES = {
-    "vanishes": "That gap comes largely from the groups' different training data.",
-    "shrinks": "That gap may come from the groups' different training data.",
+    "vanishes": ", but largely explained by the groups' different training data",
+    "shrinks": ", but perhaps explained by the groups' different training data",
 }
 
 
@@ -40,12 +40,13 @@ def line_sentence(lines: Sequence[Row]) -> str:
         return ""
     first, *rest = sorted(gaps, key=lambda line: -abs(line["difference"]))
     text = (
-        f"With {first['id']} as the only ID set, it looks {size_phrase(first)} "
-        f"({interval_phrase(first)}), a significant {first['verdict']}"
+        f"Judged by the ID set {first['id']} alone, it looks {size_phrase(first)} "
+        f"({interval_phrase(first)})"
     )
     if opposite := next((line for line in rest if line["verdict"] != first["verdict"]), None):
-        text += f"; with {opposite['id']}, {size_phrase(opposite)}"
-    return f"{text}. {FATES.get(first['fate'], '')}".rstrip()
+        text += f", and by {opposite['id']} alone {size_phrase(opposite)}"
+    subject = "Both gaps are" if opposite else "That gap is"
+    return f"{text}. {subject} significant{FATES.get(first['fate'], '')}."
 
 
 def sets_sentence(rows: Sequence[Row]) -> str:
@@ -87,9 +88,11 @@ def size_phrase(row: Row) -> str:
 
 
 def interval_phrase(row: Row) -> str:
-    """Counted in the direction that `size_phrase` names."""
+    """In the direction that `size_phrase` names, so that a minus never means more accurate."""
     if math.isnan(row["low"]):
         return ""
+    if row["difference"] < 0 < row["high"]:
+        return f"95% CI {number(-row['low'], 1)} less to {number(row['high'], 1)} more"
     sign = -1 if row["difference"] < 0 else 1
     low, high = (number(end, 1) for end in sorted([sign * row["low"], sign * row["high"]]))
     return f"95% CI {low} to {high}"

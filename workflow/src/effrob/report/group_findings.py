@@ -8,7 +8,7 @@ from effrob.analysis.results import AVERAGE, StudyResult
 from effrob.analysis.trials import FAILS_BEND
 from effrob.analysis.verdicts import GAPS
 from effrob.report.gap_sentences import Row, against, gap_sentence, line_sentence, sets_sentence
-from effrob.report.wording import listed, number
+from effrob.report.wording import counted, listed, number
 from effrob.spec.groups import BASELINE, UNGROUPED, UNMATCHED
 
 Names = tuple[str, str]
@@ -66,11 +66,13 @@ class GroupFindings:
         for names in self._pairs:
             row = self._overall(names)[-1]
             if row["verdict"] == "none" and (names == self._pairs[0] or self._is_said(row)):
-                question = f"{row['group']} against {against(row)}"
+                question = f"{row['group']} differs from {against(row)}"
                 needs.setdefault(self._remedy(row), []).append(question)
         return [
-            f"To settle {listed(questions, 2)}, {REMEDIES[remedy]}."
-            for remedy, questions in needs.items()
+            f"To settle whether {first}"
+            + f" (and {counted(len(rest), 'other comparison')})" * bool(rest)
+            + f", {REMEDIES[remedy]}."
+            for remedy, (first, *rest) in needs.items()
         ]
 
     def _overall(self, names: Names) -> list[Row]:

@@ -68,10 +68,6 @@ def methods(result: StudyResult, provenance: StudyProvenance) -> Methods:
     )
 
 
-def methods_paragraph(result: StudyResult) -> str:
-    return " ".join(methods(result, StudyProvenance()).as_text())
-
-
 def _testsets(result: StudyResult, provenance: StudyProvenance) -> Paragraph:
     parts: Paragraph = []
     cited = {name: found.citation for name, found in provenance.testsets.items() if found.citation}
@@ -173,7 +169,8 @@ def _sources(result: StudyResult) -> str:
 def _image_noise(result: StudyResult) -> str:
     accuracy = result.accuracy
     if (accuracy["source"] == "evaluated").all():
-        within = " within each class" if result.metric == "mean_per_class" else ""
+        strata = {"mean_per_class": " within each class", "worst_slice": " within each slice"}
+        within = strata.get(result.metric, "")
         return f" and the test images{within}, with the same images for all models"
     if accuracy["n"].isna().all():
         return "; it leaves out the sampling of test images, whose number was not given"
