@@ -21,7 +21,7 @@ def test_copies_of_the_same_photos_count_once():
     once = showing(np.arange(600))
     shuffled = showing(np.random.default_rng(0).permutation(600))
     for copies in (showing(np.tile(np.arange(600), 5)), pooled([once, shuffled] * 2 + [once], "")):
-        assert (copies.n, copies.effective_n) == (3000, 600)
+        assert (copies.n, copies.n_photos, copies.effective_n) == (3000, 600, 600)
         assert list(copies.correct) == list(5 * HITS.sum(axis=1))
         assert drawn(copies) == pytest.approx(drawn(once))
 

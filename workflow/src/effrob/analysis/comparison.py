@@ -184,7 +184,9 @@ def _evaluated(scored: Scored | None) -> dict[str, Reading]:
     if scored is None:
         return {}
     return {
-        model: Reading(accuracy, EVALUATED, scored.n, scored.n_classes, "common", scored.digest)
+        model: Reading(
+            accuracy, EVALUATED, scored.n_photos, scored.n_classes, "common", scored.digest
+        )
         for model, accuracy in zip(scored.models, scored.accuracy.tolist(), strict=True)
     }
 

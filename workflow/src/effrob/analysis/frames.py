@@ -22,7 +22,7 @@ def accuracy_rows(comparison: Comparison, metric: Metric) -> pd.DataFrame:
     readings = [reading for row in comparison.readings for reading in row]
     width, n, top1 = len(comparison.testsets), comparison.n.ravel(), comparison.top1.ravel()
     correct, effective = _correct(comparison, metric).ravel(), comparison.effective_n.ravel()
-    is_counted = (metric in COUNTED) & (effective == n)
+    is_counted = (metric in COUNTED) & (effective == n) & np.isfinite(correct)
     low, high = clopper_pearson(np.where(is_counted, correct, top1 / 100 * effective), effective)
     return pd.DataFrame(
         {
@@ -49,14 +49,14 @@ def accuracy_rows(comparison: Comparison, metric: Metric) -> pd.DataFrame:
 
 
 def _correct(comparison: Comparison, metric: Metric) -> Floats:
-    """An accuracy by class or slice does not tell how many images were right, so only shards do."""
-    if metric in COUNTED:
-        return np.round(comparison.top1 * comparison.n / 100)
-    correct = np.full(comparison.n.shape, np.nan)
+    """How many of the `n` images were right. NaN where neither the metric nor a shard tells."""
+    correct = np.round(comparison.top1 * comparison.n / 100) * (1 if metric in COUNTED else np.nan)
     for column, testset in enumerate(comparison.testsets):
         if scored := comparison.scored.get(testset):
-            counts = dict(zip(scored.models, scored.correct, strict=True))
-            correct[:, column] = [counts.get(model, np.nan) for model in comparison.models]
+            counts = scored.correct * (1 if scored.n == scored.n_photos else np.nan)
+            by_model = dict(zip(scored.models, counts, strict=True))
+            pairs = zip(comparison.models, correct[:, column], strict=True)
+            correct[:, column] = [by_model.get(model, count) for model, count in pairs]
     return correct
 
 

@@ -58,6 +58,13 @@ class Scored:
         return np.bincount(self.labels)[self.labels]
 
     @cached_property
+    def n_photos(self) -> int:
+        """The size that outputs give. A table that counted every copy would be too sure."""
+        if self.members:
+            return self.members[0].n_photos
+        return len(np.unique(self.photos.rows)) if self.photos else self.n
+
+    @cached_property
     def effective_n(self) -> float:
         """As many independent images of equal weight would measure an accuracy as well (Kish)."""
         if self.members:

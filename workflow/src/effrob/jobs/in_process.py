@@ -87,8 +87,8 @@ def accuracy_rows(
             scored = outcomes.scored(name, common)
             yield ({"ood": sets[-1]} if saved else {}) | {
                 "testset": renamed.get(name, name),
-                "n": scored.n,
-                "correct": scored.correct[0],
+                "n": scored.n_photos,
+                "correct": scored.correct[0] if scored.n == scored.n_photos else None,
                 "top1": scored.accuracy[0],
                 "metric": metric,
                 "n_classes": scored.n_classes,
