@@ -68,7 +68,7 @@ def test_tags_sizes_and_a_holdout():
     sets = image_sets(trainsets={"a": trained(tags=True, per_class=4) | {"holdout": 0.25}})
     assert (sets.trainset("a").counts, sets.testset("a").counts) == ((3, 3), (1, 1))
     assert not set(numbers(sets.trainset("a"))) & set(numbers(sets.testset("a")))
-    with pytest.raises(EffrobError, match="no class with images enough to train on"):
+    with pytest.raises(EffrobError, match="no class with enough images to train on"):
         image_sets(trainsets={"a": trained(tags=True, min_per_class=9)}).trainset("a")
 
 

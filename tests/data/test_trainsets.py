@@ -104,7 +104,7 @@ def test_corrected_labels_of_held_out_images_leave_the_training_side_as_it_was()
     new_train, new_test = sides_of(corrected(SAMPLES, held_out[:2]))
     assert new_train.digest == train.digest
     assert (new_test.images, new_test.counts) == (test.images, (1, 3))
-    assert "Images keep their earlier sides: a new split would move" in new_test.holdout
+    assert "where they were first put. A new split would move" in new_test.holdout
     assert not new_test.notes
 
     emptied = sides_of(corrected(SAMPLES, held_out))[1]
@@ -123,7 +123,7 @@ def test_sides_outlast_a_new_name_a_lost_index_and_an_images_absence():
     shutil.rmtree(paths.HOLDOUTS)
     anew = sides_of(edited, name="b")[1]
     assert anew.counts == (2, 2)
-    assert "earlier sides" not in anew.holdout
+    assert "A new split would move" not in anew.holdout
 
 
 def test_labels_corrected_along_with_an_upgrade_keep_the_earlier_releases_split():

@@ -109,7 +109,7 @@ def test_a_sheet_equals_its_entries_however_it_is_saved(project, text):
         ("group", "gruop", "Did you mean 'group'"),
         ("image_size", "img size", "Did you mean 'image_size'"),
         ("crop_pct", "Crop", "Did you mean 'crop_pct'"),
-        ("007,resnet34.tv_in1k,,", "Total,,,160", "line 3: 'Total' looks like no model"),
+        ("007,resnet34.tv_in1k,,", "Total,,,160", "line 3: 'Total' does not look like a model"),
         ("name,", "title,", "needs a header row"),
         ("160", "big", "line 2: image_size is 'big'"),
         ("007", "", "line 3: The name is empty"),

@@ -107,7 +107,7 @@ def test_saved_folders_and_repositories_bring_their_labels(project, hub):
         assert classifier.preprocessing.geometry.size == (32, 32)
         assert classifier.head(classes_only(["blue", "red"]), CPU).outputs_of_class == [[2], [0]]
     save_for_hf(expected, "saved", safe_serialization=True)
-    assert "unknown what the 3 outputs" in project.problem({"timm": "local-dir:saved"})
+    assert "not know what the 3 outputs" in project.problem({"timm": "local-dir:saved"})
 
 
 def test_wise_ft_interpolates_every_weight(project, hub):

@@ -254,7 +254,7 @@ def test_a_backbone_may_lack_the_classifiers_last_norm_but_nothing_else(project)
 
 def test_what_the_library_cannot_run_is_refused_with_the_cause(project):
     mae = project.model(save(tiny("ViTMAEModel", **VISION)) | PROBE)
-    with pytest.raises(EffrobError, match=r"no one vector.*timm"):
+    with pytest.raises(EffrobError, match=r"no single feature vector.*timm"):
         load_backbone(mae, None, pretrained=True)
     for kind, settings in (("Pvt", PVT), ("Levit", LEVIT)):
         network = tiny(f"{kind}ForImageClassification", **settings, num_labels=3)
@@ -304,7 +304,7 @@ def test_the_weights_that_a_config_names_are_loaded(project):
     [
         ({"num_hidden_layers": 2}, "only in part: it lacks"),
         ({"qkv_bias": False}, "no place for"),
-        ({"id2label": {i: f"LABEL_{i}" for i in range(3)}}, "unknown what the 3 outputs"),
+        ({"id2label": {i: f"LABEL_{i}" for i in range(3)}}, "not know what the 3 outputs"),
         ({"model_type": "mine"}, "never run"),
     ],
 )

@@ -148,7 +148,9 @@ def test_a_comparison_that_would_mask_top1_is_refused(config):
     save(Path("m0-away.npz"), id=IDS, prediction=LABELS % 3)
     assert len(pending(with_study(config))) == 8
     save(Path("m0-home.npz"), id=IDS, prediction=LABELS)
-    with pytest.raises(EffrobError, match=r"3 of home's 4 classes.* from m0\..*cannot be masked"):
+    with pytest.raises(
+        EffrobError, match=r"3 of home's 4 classes.* from m0\..*cannot be restricted"
+    ):
         planned(with_study(config))
 
     import_pack(plan := planned(config), 0)

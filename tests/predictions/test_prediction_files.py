@@ -254,7 +254,7 @@ def test_a_class_order_is_never_guessed(tmp_path, columns):
 
 def test_top1_outside_the_test_sets_classes_cannot_be_masked(tmp_path):
     path = save(tmp_path / "p.npz", id=IDS, prediction=[0, 3, 2, 2])
-    with pytest.raises(EffrobError, match=r"such as 3 for 'b/2\.jpg'.*cannot be masked"):
+    with pytest.raises(EffrobError, match=r"such as 3 for 'b/2\.jpg'.*cannot be restricted"):
         ranked(path, [*CLASSES, "dog"])
 
 
@@ -268,7 +268,7 @@ def test_numbers_from_one_are_refused_though_they_stay_in_range(tmp_path):
 def test_numbers_that_could_be_names_or_positions(tmp_path):
     sorted_as_text = sorted(map(str, range(11)))
     path = save(tmp_path / "p.npz", id=["x", "y"], prediction=[2, 10])
-    with pytest.raises(EffrobError, match="could be either"):
+    with pytest.raises(EffrobError, match="could be a name or a position"):
         rankings(path, ["x", "y"], [3, 2], sorted_as_text, sorted_as_text)
     assert rankings(path, ["x", "y"], [3, 2], sorted_as_text)[0] == [[3], [2]]
 
@@ -313,7 +313,7 @@ def test_a_pickle_is_never_loaded(tmp_path):
     with pytest.raises(EffrobError, match=r"pickle.*np.asarray\(id, dtype=str\)"):
         ranked(path)
     path.write_bytes(pickle.dumps(trap))
-    with pytest.raises(EffrobError, match="no npz"):
+    with pytest.raises(EffrobError, match="not an npz"):
         ranked(path)
     assert not trap.file.exists()
 

@@ -257,4 +257,4 @@ def test_a_long_table_keeps_the_models_furthest_out(result, monkeypatch):
     monkeypatch.setattr("effrob.report.paper_tables.MAX_ROWS", 1)
     table = paper_tables(result)["held_out"]
     assert len(table.rows) == 1
-    assert "Of 2 models, these 1 lie furthest out" in table.caption
+    assert "Of 2 models, these 1 have the most extreme values" in table.caption

@@ -26,7 +26,7 @@ def test_a_failure_in_a_pack_loses_only_its_own_pairs(finished, project):
     output = project.run(succeeds=False)
     assert project.evaluated_since(before) == {("m3", "clean")}
     closing = output[output.rindex("error: 2 failed") :]
-    assert "m1 on clean: its process died of SIGKILL" in closing
+    assert "m1 on clean: its process was killed by SIGKILL" in closing
     log = next(project.folder.glob("results/logs/infer/m2/clean.*.log"))
     assert str(log.relative_to(project.folder)) in closing
     assert "on fire" in log.read_text()

@@ -102,12 +102,12 @@ def least_squares(id_sets: Sequence[str], scale: Scale, x: Floats, y: Floats) ->
     if not determines_fit(x):
         if len(id_sets) == 1:
             raise EffrobError(
-                f"The baseline models all have the same accuracy on {id_sets[0]}, so they fix "
-                "no line. Add models of other accuracies."
+                f"The baseline models all have the same accuracy on {id_sets[0]}, so no line can "
+                "be fitted. Add models of other accuracies."
             )
         raise EffrobError(
-            f"The baseline models' accuracies on {', '.join(id_sets)} are exactly collinear, so "
-            "they fix no plane. Drop an ID set, or add models with other training data."
+            f"The baseline models' accuracies on {', '.join(id_sets)} are exactly collinear, so no "
+            "plane can be fitted. Drop an ID set, or add models with other training data."
         )
     centre = x.mean(axis=0)
     left, singular, right = np.linalg.svd(x - centre, full_matrices=False)

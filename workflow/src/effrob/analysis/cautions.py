@@ -31,8 +31,8 @@ def check_classes(comparison: Comparison, remarks: Remarks) -> None:
             )
             if any(one.classes == "common" for one in column):
                 message += (
-                    " Other models' accuracies were, so the two kinds cannot be compared. Do not "
-                    "trust rho or a verdict between them."
+                    " Other models were measured on those classes, so the two kinds cannot be "
+                    "compared. Do not trust rho or a verdict between them."
                 )
             remedy = (
                 f" If a column has the right ones, name it: --id-column {ood}:{testset}={testset}"
@@ -98,9 +98,10 @@ def check_fit(comparison: Comparison, fit: Fit, remarks: Remarks) -> None:
             testset, n = comparison.testsets[column], np.nanmin(comparison.n[:, column])
             remarks.warn(
                 f"{testset} has only {n:,.0f} images, and their sampling noise explains up to "
-                f"{min(share, 1):.0%} of the spread that fixes its slope. That biases the slope "
-                "toward zero, so rho favours more accurate models. Verdicts on groups allow for "
-                "it. Use more images, or baseline models with a wider range of accuracies.",
+                f"{min(share, 1):.0%} of the spread in accuracy from which its slope is estimated. "
+                "That biases the slope toward zero, so rho favours more accurate models. Verdicts "
+                "on groups allow for it. Use more images, or baseline models with a wider range of "
+                "accuracies.",
                 on=ood,
                 topic=("small", testset),
             )
@@ -114,8 +115,8 @@ def check_fit(comparison: Comparison, fit: Fit, remarks: Remarks) -> None:
     alone[fitted] = np.isnan(predicted_without_self(fit, x[fitted], y[fitted]))
     if alone.any():
         remarks.warn(
-            f"without {some(comparison.names(alone))}, {name} cannot be fitted, so the other "
-            "models cannot predict or judge that one. Add baseline models.",
+            f"without {some(comparison.names(alone))}, {name} cannot be fitted, so that model gets "
+            "no verdict and no leave-one-out error. Add baseline models.",
             on=ood,
         )
     for row in np.flatnonzero(~alone & (cooks_distance(fit, x, y, fitted) > MAX_COOKS_DISTANCE)):

@@ -170,7 +170,7 @@ def _resample_baseline(
             break
     if usable.mean() < 0.5:
         raise EffrobError(
-            f"Resamples of the {count} baseline models seldom fix a fit, so rho has no interval. "
-            "Add baseline models, or drop an ID set."
+            f"Most resamples of the {count} baseline models cannot be fitted, so rho has no "
+            "interval. Add baseline models, or drop an ID set."
         )
     return picks, usable

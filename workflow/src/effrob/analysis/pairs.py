@@ -82,8 +82,8 @@ def pairs_of(comparison: Comparison, spec: StudySpec, remarks: Remarks) -> list[
             named.setdefault(name, Side(name, np.array([], dtype=np.intp), in_baseline=False))
             if name in fitted and name in held_out:
                 remarks.note(
-                    f"In a contrast, '{name}' means the saved fit's members. To compare the new "
-                    "models of that group, give them another."
+                    f"In a contrast, '{name}' means the models in the saved fit. To compare the "
+                    "new models of that group, give them another group name."
                 )
         pairs.append(Pair(named[names[0]], named[names[1]]))
     return list(dict.fromkeys(pairs))

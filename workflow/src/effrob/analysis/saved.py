@@ -196,7 +196,10 @@ def read_fit(path: Path) -> SavedFit:
         where = ".".join(map(str, first["loc"])) or "top level"
         raise EffrobError(f"{path} is damaged ({where}: {first['msg']}). {remedy}") from None
     if not checksum and not saved.matches_members():
-        raise EffrobError(f"{path} is damaged (its members do not give its fits). {remedy}")
+        raise EffrobError(
+            f"{path} is damaged (its coefficients do not follow from its models' accuracies). "
+            f"{remedy}"
+        )
     return saved
 
 

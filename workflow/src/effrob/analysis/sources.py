@@ -166,7 +166,12 @@ def _check_columns(spec: StudySpec, tables: list[AccuracyTable], problems: Probl
                 f"No test set '{title}' in {some(table.path for table in spec.tables)}. "
                 f"{hint if is_restricted else nearest(title, titles)} If it has another name "
                 f"there, say so with --column '{column}=NAME' (`columns` in a study)."
-                + (" To score only some of the fit's OOD sets, name them." if spec.fit else "")
+                + (
+                    " To score only some of the saved fit's OOD sets, name them with --ood (`ood` "
+                    "in a study)."
+                    if spec.fit
+                    else ""
+                )
             )
     known = [*wanted, *spec.id]
     for table in spec.tables:

@@ -59,13 +59,14 @@ def analyse_study(
     cautions.describe_noise(built, remarks)
     cautions.check_twins(built, weights, remarks)
     if sources.saved:
-        remarks.note("The baseline is a saved fit. Only its members count as fitted models.")
+        remarks.note("The baseline is a saved fit. Only the models saved in it count as fitted.")
     if sources.saved and sources.saved.source:
         remarks.note(sources.saved.source)
     if sources.saved and sources.saved.version == 1:
         remarks.note(
-            f"{spec.fit} records no families, so each member is its own unless a table or a rule "
-            "gives it one. If members share a run, name it, or fit the baseline again."
+            f"{spec.fit} records no families, so each of its models counts as an independent run, "
+            "unless a table or a rule gives it a family. If some come from one run, give them one "
+            "family, or fit the baseline again."
         )
 
     families = sorted({family for comparison in built for family in comparison.families})

@@ -76,9 +76,9 @@ def summary(result: Labelled, to: Outputs) -> str:
     if shared := recipe.vocabulary.shared():
         unreachable = (labels[i] for i in recipe.vocabulary.unreachable())
         lines.append(
-            f"Names that classes share: {some(shared)}. "
-            f"Classes that this makes unreachable: {some(unreachable) or 'none'}. "
-            f"See {to.shared_names}."
+            f"Names that belong to several classes, and so label no image: {some(shared)}. Classes "
+            f"left with no name of their own: {some(unreachable) or 'none'}. See "
+            f"{to.shared_names}."
         )
     if malformed := result.tally.malformed:
         lines.append(f"Malformed rows, of which {to.malformed} lists {len(malformed):,}:")
@@ -86,7 +86,7 @@ def summary(result: Labelled, to: Outputs) -> str:
     lines += recipe.notes
     lines.append(f"Ids to exclude from training: {to.exclude}")
     if result.has_images:
-        lines += [f"Judge the labels in {to.contact_sheet}", f"Test set: {to.labels}"]
+        lines += [f"Look over the labels in {to.contact_sheet}", f"Test set: {to.labels}"]
     else:
         lines.append(f"Manifest for img2dataset: {to.labels}")
     return "\n".join(lines)

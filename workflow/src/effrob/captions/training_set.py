@@ -50,8 +50,8 @@ def caption_trainset(
             notes.append(f"Left out: {gone:,} images that test sets took.")
         if not (entries := _sized(entries, settings)):
             raise EffrobError(
-                f"{spec.path} has no class with images enough to train on, once test sets have "
-                f"taken {gone:,}. Lower their `per_class` or this set's `min_per_class`."
+                f"{spec.path} has no class with enough images to train on, after {gone:,} images "
+                "went to test sets. Lower their `per_class` or this set's `min_per_class`."
             )
         return Listing(entries, notes=notes)
 

@@ -114,7 +114,7 @@ def fit(
         Option(
             metavar="SET=PATTERN",
             help="Make one test set from the mean of several columns, whose titles are like "
-            "'c_{corruption}_{severity}'. Repeats.",
+            "'c_{corruption}_{severity}'.",
         ),
     ] = None,
     imagenet_c: Annotated[

@@ -94,12 +94,14 @@ def exported_images(title: str, folder: Path, *, only_tested: bool) -> Others:
 def _refuse_changes(spec: TestSetSpec, record: ExportedSet, section: Section) -> None:
     allowed = {"path", "images", "exported", "holdout", *(OF_THE_COPY if spec.images else ())}
     if fixed := sorted(spec.model_dump(exclude=allowed, exclude_defaults=True)):
-        raise EffrobError(f"An exported set is as its author made it. Remove {some(fixed)}.")
+        raise EffrobError(f"An exported set keeps its author's settings. Remove {some(fixed)}.")
     if section not in record.parts:
         raise EffrobError(f"{spec.exported} was not exported under `{section}`. Move it back.")
     if getattr(spec, "holdout", record.holdout) != record.holdout:
         had = f"`holdout: {record.holdout}`" if record.holdout else "no `holdout`"
-        raise EffrobError(f"It was exported with {had}, and cannot be split anew. Put that back.")
+        raise EffrobError(
+            f"It was exported with {had}, and cannot be split again. Restore that setting."
+        )
 
 
 def _locate(index: Path, copy: "Index", record: ExportedSet) -> Built:

@@ -51,7 +51,10 @@ def side(
         sides = split(index, share, seed, before) if before else anew
         notes = _empty_classes(whole, index, sides, anew, share)
         if moved := sum(sides[image] != anew[image] for image in index.digests):
-            notes.append(f"Images keep their earlier sides: a new split would move {moved:,}.")
+            notes.append(
+                "Images stay on the side of the split where they were first put. A new split would "
+                f"move {moved:,}."
+            )
         if sides != recorded:
             lists = [sorted(i.hex() for i in sides if sides[i] == held) for held in (True, False)]
             write_pin(file, Record(held_out=lists[0], trained_on=lists[1]))

@@ -121,9 +121,9 @@ class Labelling:
             return [positions[name] for name in names]
         if len(names) != len(self.stored):
             raise EffrobError(
-                f"The labels number the source's own list of {len(names):,} classes "
-                f"({some(names, 3)}), but {len(self.stored):,} are declared. "
-                "Give the `preset` or `classes` that this copy was made with."
+                f"The labels are positions in the source's own list of {len(names):,} classes "
+                f"({some(names, 3)}), but {len(self.stored):,} are declared. Give the `preset` or "
+                "`classes` that this copy was made with."
             )
         english = {
             _folded(c.prompt_names[0]): i for i, c in enumerate(self.stored) if not c.members
@@ -216,7 +216,7 @@ def _refuse_out_of_range(numbers: set[int], count: int) -> None:
     elif low > 0 and high == count:
         remedy = "These seem to count from 1. Give `classes` as a file of lines such as `1 cat`."
     else:
-        remedy = "Declare the classes that they number."
+        remedy = "List in `classes` what these numbers stand for."
     raise EffrobError(
         f"Labels run from {low} to {high}, but the {count:,} classes are numbered "
         f"0 to {count - 1}. {remedy}"

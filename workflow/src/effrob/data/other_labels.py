@@ -41,7 +41,7 @@ def with_other_labels(original: Original, entry: TestSetSpec, memo: FileMemo) ->
     def one_each(index: "Index") -> Built:
         rows = [row for row, classes in enumerate(right()) if classes]
         if not rows:
-            raise EffrobError(f"{file} leaves no image of {original.name}. Check the file.")
+            raise EffrobError(f"{file} leaves out every image of {original.name}. Check the file.")
         old = [index.labels[row] for row in rows]
         new = [
             c if c in right()[row] else right()[row][0] for row, c in zip(rows, old, strict=True)

@@ -28,7 +28,10 @@ def classifier(model: Model, download: Download, cache: Path) -> Supervised:
     builder = _Builder(model, download)
     outputs = outputs_of(model, builder.card)
     if builder.args.setdefault("num_classes", len(outputs)) != len(outputs):
-        raise EffrobError(f"`classes` lists {len(outputs):,}, unlike `num_classes`. Remove that.")
+        raise EffrobError(
+            f"`classes` lists {len(outputs):,} classes, which differs from `num_classes`. Remove "
+            "`num_classes`."
+        )
 
     def trained(checkpoint: Checkpoint) -> torch.nn.Module:
         network: torch.nn.Module = builder.new()

@@ -52,8 +52,8 @@ class OneOutput(torch.nn.Module):
         if (found := outputs.get(self._output)) is None:
             raise EffrobError(
                 f"transformers gives {type(self.model).__name__} neither a classifier nor pooled "
-                "features, so it has no one vector for an image. Use timm's copy of the model, "
-                "such as vit_base_patch16_224.mae, or pool its outputs in a `factory`."
+                "features, so there is no single feature vector for an image. Use timm's copy of "
+                "the model, such as vit_base_patch16_224.mae, or pool its outputs in a `factory`."
             )
         return found.flatten(1)  # type: ignore[no-any-return]
 
@@ -139,7 +139,9 @@ class _Builder:
             with reading(spec.identifier):
                 return transformers.MODEL_MAPPING[kind]
         if kind not in heads:
-            raise EffrobError(f"{spec.identifier} is no image classifier of transformers' own.")
+            raise EffrobError(
+                f"{spec.identifier} is not one of transformers' built-in image classifiers."
+            )
         known = heads[kind] if isinstance(heads[kind], tuple) else (heads[kind],)
         saved = () if spec.is_backbone else self.config.architectures or ()
         return next((one for one in known if one.__name__ in saved), known[0])

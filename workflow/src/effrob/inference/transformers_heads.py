@@ -31,8 +31,8 @@ def head_layers(kind: Any, config: Any) -> list[str]:
     ]
     if not found:
         raise EffrobError(
-            f"The head of {kind.__name__} cannot be told from the rest, so its features would be "
-            "class scores. Choose another backbone, or cut off the head in a `factory`."
+            f"The head of {kind.__name__} cannot be separated from its backbone, so its features "
+            "would be class scores. Choose another backbone, or cut off the head in a `factory`."
         )
     return found
 

@@ -95,7 +95,9 @@ def _work(plan: Plan, tasks: Sequence[Task | Together], announce: Connection) ->
 
 
 def _record_crash(plan: Plan, task: Task, signal_name: str) -> None:
-    reason = f"its process died of {signal_name}. If memory ran out, raise `resources.mem_mb`."
+    reason = (
+        f"its process was killed by {signal_name}. If memory ran out, raise `resources.mem_mb`."
+    )
     Tracker(task.key, plan.run, task.log).fail(reason)
 
 

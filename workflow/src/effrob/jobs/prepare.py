@@ -35,4 +35,8 @@ def cache_pixels(plan: Plan, key: str, threads: int) -> None:
         try:
             build_caches(testset, geometries, paths.PIXELS, threads)
         except Exception as error:
-            print(f"No cache, so each pair decodes for itself: {reason_of(error)}", file=sys.stderr)
+            print(
+                "The pixel cache could not be built, so each pair decodes its own images: "
+                f"{reason_of(error)}",
+                file=sys.stderr,
+            )

@@ -126,9 +126,10 @@ def _score_under(
     if any(unknown):
         raise EffrobError(
             f"Under the other labels of {pair.testset}, {pair.model}'s answer on this study's "
-            f"classes is unknown for {max(unknown):,} images, since a stored ranking stops at the "
-            "image's old label. Compare such a set by top-1 on all its classes, or give a set with "
-            "one label for each image its own `path` and `labels`, which evaluates it again."
+            f"classes is unknown for {max(unknown):,} images, because the stored predictions rank "
+            "classes only down to each image's original label. Compare such a set by top-1 on all "
+            "its classes, or give a set with one label for each image its own `path` and `labels`, "
+            "which evaluates it again."
         )
     by_class = np.bincount(right.labels[top1], minlength=len(every))
     return {

@@ -96,7 +96,10 @@ def unknown_top5(plan: Plan, scores: Scores) -> list[str]:
     for (model, name), score in scores.items():
         if score.top5 is None and plan.testsets[name].scored_from:
             lacking[name].append(model)
-    why = "since a stored ranking stops at the image's old label, and may be shorter than five."
+    why = (
+        "because the stored predictions rank classes only down to each image's original label, "
+        "which may be fewer than five."
+    )
     remarks = {
         name: [f"top5 is empty for {some(models)}, {why}"] for name, models in lacking.items()
     }
@@ -181,8 +184,8 @@ def _badly_worded(plan: Plan, testset: TestSet, scored: Mapping[str, Score]) -> 
     distinct = {repr((one.spec.class_names, not one.spec.train)): one for one in zero_shot}
     if words := {word for one in distinct.values() for word in folder_like_words(one, testset)}:
         yield (
-            f"zero-shot models are asked for {some(sorted(words), 4)}, which read like names of "
-            "folders and can lower their accuracy. Give the words for them with `class_names`."
+            f"zero-shot prompts use the class names {some(sorted(words), 4)}, which look like "
+            "folder names and can lower accuracy. Give better names with `class_names`."
         )
 
 

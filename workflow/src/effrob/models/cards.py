@@ -98,8 +98,9 @@ def check_head(card: Card, name: str, declared: int | None) -> None:
         raise EffrobError(f"{name} has no classifier head. Choose a fine-tuned tag.")
     if declared is None and not (card.label_space or card.label_names):
         raise EffrobError(
-            f"It is unknown what the {card.outputs:,} outputs of {name} stand for. Choose a tag "
-            "that was fine-tuned on ImageNet or, if they are classes, list them under `classes`."
+            f"effrob does not know what the {card.outputs:,} outputs of {name} stand for. Choose a "
+            "tag that was fine-tuned on ImageNet or, if they are classes, list them under "
+            "`classes`."
         )
     if (card.outputs, declared) == (1, 2):
         raise EffrobError(f"{name} has one output for two classes. {ONE_OUTPUT}")

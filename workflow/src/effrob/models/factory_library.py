@@ -29,7 +29,9 @@ class Factory(Library):
     def check(self, spec: ModelSpec) -> None:
         needed = (*(() if spec.train else ("classes",)), "image_size", "mean", "std")
         if missing := ", ".join(f"`{key}`" for key in needed if getattr(spec, key) is None):
-            raise EffrobError(f"A factory's inputs and outputs are unknown. Set {missing}.")
+            raise EffrobError(
+                f"effrob cannot tell a factory's preprocessing or classes. Set {missing}."
+            )
         if spec.wise_ft and spec.wise_ft.base is None:
             raise EffrobError("`wise_ft` needs a `base` file for a model from a factory.")
         if spec.train and spec.train.method == "probe":

@@ -56,6 +56,6 @@ def check_own_args(spec: ModelSpec, own: Iterable[str]) -> None:
 def require_classes(spec: ModelSpec) -> None:
     if spec.checkpoint and not (spec.classes or spec.train or spec.uses_published_weights):
         raise EffrobError(
-            "It is unknown what the checkpoint's outputs stand for. Set `classes` to "
+            "effrob does not know what the checkpoint's outputs stand for. Set `classes` to "
             "imagenet-1k, cifar-10, a file, or a list of names in the order of the outputs."
         )

@@ -54,7 +54,9 @@ def sheet_rows(
             if not (name := row.pop("name", "")):
                 raise EffrobError("The name is empty. Fill it in, or delete the row.")
             if _REMARK.fullmatch(name) and row.keys().isdisjoint((*KINDS, "checkpoint")):
-                raise EffrobError(f"'{name}' looks like no model. Delete the row, or rename it.")
+                raise EffrobError(
+                    f"'{name}' does not look like a model's name. Delete the row, or rename it."
+                )
             yield place, name, _spec(shared | {key: _value(key, row[key]) for key in row})
 
 
@@ -74,7 +76,7 @@ def _check_titles(path: Path, header: Sequence[str]) -> None:
         named = (setting for setting in absent if key in _OTHER_NAMES.get(setting, ()))
         if setting := next(named, None) or meant(key, absent):
             raise EffrobError(
-                f"{path} has a column '{title}'. Did you mean '{setting}'? If it is no setting, "
+                f"{path} has a column '{title}'. Did you mean '{setting}'? If it is not a setting, "
                 f"rename it, as in 'note: {title}'."
             )
 

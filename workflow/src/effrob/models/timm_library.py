@@ -90,8 +90,8 @@ class Timm(Registered):
         base = resolve_classes(card.label_space) if spec.wise_ft and card.label_space else classes
         if classes and base != classes:
             raise EffrobError(
-                f"WiSE-FT mixes heads, but `classes` is not {spec.timm}'s {card.label_space}. "
-                "Give a `base` that has the checkpoint's classes."
+                f"WiSE-FT averages the two heads too, but `classes` is not {spec.timm}'s "
+                f"{card.label_space}. Give a `base` that has the checkpoint's classes."
             )
 
     def trainer_defaults(

@@ -176,13 +176,15 @@ def check_config(spec: ModelSpec, config: Config) -> None:
                 "Reword them with `class_names`."
             )
     elif spec.prompts or spec.class_names:
-        raise EffrobError(f"{name} is no CLIP or SigLIP. Remove `prompts` and `class_names`.")
+        raise EffrobError(
+            f"{name} is not a CLIP or SigLIP model. Remove `prompts` and `class_names`."
+        )
     elif not spec.uses_published_weights:
         require_classes(spec)
     elif not has_head(config):
         raise EffrobError(
-            f"{name} has no classifier head, and is no CLIP or SigLIP of a fixed image size. "
-            "Choose a fine-tuned model, or give it a head with `train`."
+            f"{name} has no classifier head, and is not a CLIP or SigLIP model with a fixed image "
+            "size. Choose a fine-tuned model, or give it a head with `train`."
         )
 
 

@@ -200,9 +200,9 @@ def _narrow_baseline(fitted: Sequence[_Group]) -> Iterator[str]:
     if len(recipes) == 1 and most < SMALLEST_DATA_RATIO * least:
         span = f"{least:.0%}" if least == most else f"{least:.0%} to {most:.0%}"
         yield (
-            f"A narrow baseline: its models are one network with one recipe on {span} of the "
-            "data, so their ID accuracies may differ by little more than sampling noise. That "
-            "fixes no slope, and gives no verdict. Spread them with `fractions` such as "
+            f"A narrow baseline: its models are one network with one recipe on {span} of the data, "
+            "so their ID accuracies may differ by little more than sampling noise. Then the slopes "
+            "cannot be estimated, and there is no verdict. Spread them with `fractions` such as "
             "[0.02, 0.1, 0.3, 0.9], or add entries with smaller networks or shorter training."
         )
 

@@ -14,7 +14,7 @@ from effrob.spec.plan import PlannedStudy
 from effrob.spec.testsets import TestSet
 
 TOP1_CANNOT_BE_MASKED = (
-    "A top-1 prediction cannot be masked to fewer classes, since the runner-up is unknown. "
+    "A top-1 prediction cannot be restricted to fewer classes, since the runner-up is unknown. "
     "Give `logits`, or leave the model out of the study with `groups`."
 )
 

@@ -42,8 +42,9 @@ def require_metric(
     for name in common.views:
         if name in study.scored_from:
             raise EffrobError(
-                f"`metric: top5` cannot be known under the other labels of {name}, since a stored "
-                "ranking stops at the image's old label. Choose another `metric`."
+                f"`metric: top5` cannot be known under the other labels of {name}, because the "
+                "stored predictions rank classes only down to each image's original label. Choose "
+                "another `metric`."
             )
         if lacking := top1_alone((models[model] for model in study.models), name):
             raise EffrobError(

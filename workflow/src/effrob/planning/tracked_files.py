@@ -30,8 +30,9 @@ def describe_tracked_files(models: Iterable[Model]) -> Iterator[str]:
         yield from (f"  {line}" for line in lines)
     if entries:
         yield (
-            "A change to a tracked file evaluates or trains again. Installed packages and "
-            "environment variables are not tracked. List any other file that matters in `inputs`."
+            "When a tracked file changes, its model is evaluated or trained again. Installed "
+            "packages and environment variables are not tracked. List any other file that matters "
+            "in `inputs`."
         )
 
 

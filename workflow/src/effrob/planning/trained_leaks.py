@@ -36,8 +36,9 @@ def trained_leaks(
     def leak(folder: Path, name: str) -> str:
         if (seen := _training_images(folder, trainsets, testsets)) is None:
             return (
-                f"it may be tested on its own training images. The sets have changed since "
-                f"{folder.name} was trained, and its images can no longer be told. Train it again."
+                "it may be tested on its own training images. The sets have changed since "
+                f"{folder.name} was trained, so its training images are no longer known. Train it "
+                "again."
             )
         index = read_index(testsets[name].index)
         shared = [own for own, image in zip(index.ids, index.digests, strict=True) if image in seen]

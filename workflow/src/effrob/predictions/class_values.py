@@ -32,7 +32,9 @@ def columns_of_logits(
     if names and not _count_positions(names, declared or scored):
         return named_outputs(names, declared, scored)
     if declared is None:
-        raise EffrobError(f"It is unknown what its {width:,} columns stand for. {_SET_CLASSES}")
+        raise EffrobError(
+            f"effrob does not know what its {width:,} columns stand for. {_SET_CLASSES}"
+        )
     if width != len(declared):
         background = "If the first is a background class, drop it. " * (width == len(declared) + 1)
         raise EffrobError(
@@ -72,8 +74,9 @@ def classes_meant(
         by_position = tuple(declared[number] for number in positions)
         if len(by_name) == len(values) and by_name != by_position:
             raise EffrobError(
-                "The classes are named by numbers that are not their positions, so its numbers "
-                "could be either. Save names in the file, and remove the model's `classes`."
+                "The classes are named by numbers that are not their positions, so a number in the "
+                "file could be a name or a position. Save names in the file, and remove the "
+                "model's `classes`."
             )
         return by_position
     if len(by_name) == len(values):
@@ -115,7 +118,7 @@ def _count_positions(names: Sequence[str], space: ClassSpace) -> bool:
 
 def _bad_numbers(numbers: Sequence[int], declared: ClassSpace | None) -> EffrobError:
     if declared is None:
-        return EffrobError(f"It is unknown what its class numbers stand for. {_SET_CLASSES}")
+        return EffrobError(f"effrob does not know what its class numbers stand for. {_SET_CLASSES}")
     low, high = min(numbers), max(numbers)
     remedy = (
         "These seem to count from 1. Count from 0, or give the classes' names."

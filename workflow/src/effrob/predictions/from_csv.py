@@ -53,7 +53,7 @@ def _logits(rows: list[Line], header: Sequence[str], columns: list[int]) -> Real
             bad = next(at for at, text in enumerate(texts) if not _is_number(text))
             title = header[columns[bad if len(columns) > 1 else 0]]
             raise EffrobError(
-                f"Line {line}: `{title}` was taken for scores, but {texts[bad]!r} is no number. "
+                f"Line {line}: `{title}` was taken for scores, but {texts[bad]!r} is not a number. "
                 "Give plain numbers, remove that column, or name a column `prediction`."
             ) from None
         if len(texts) != len(parsed[0]):

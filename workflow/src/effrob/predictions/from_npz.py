@@ -54,7 +54,7 @@ def open_npz(path: Path, is_class: IsClass) -> Iterator[Content]:
         *(EOFError, KeyError, ValueError, RuntimeError),
     ) as error:
         raise EffrobError(
-            f"It is cut short, damaged or no npz ({error}). Save it again with np.savez."
+            f"It is cut short, damaged or not an npz file ({error}). Save it again with np.savez."
         ) from None
 
 
@@ -70,8 +70,8 @@ def _batches(archive: zipfile.ZipFile, layout: Layout) -> Iterator[Batch]:
 def _logits(array: _Array, n_rows: int) -> Iterator[Reals]:
     if array.dtype.kind not in "fiu":
         raise EffrobError(
-            f"`{array.name}` has the type {array.dtype}, which holds no plain numbers. "
-            "Save it as np.asarray(logits, dtype=np.float32); that also mends bfloat16."
+            f"`{array.name}` has the type {array.dtype}, which holds no plain numbers. Save it as "
+            "np.asarray(logits, dtype=np.float32); that also converts bfloat16."
         )
     if len(array.shape) != 2 or array.shape[0] != n_rows:
         raise EffrobError(

@@ -162,9 +162,9 @@ def _rank_top1(
         raise EffrobError(
             f"{len(outside):,} predictions lie outside the test set's {len(truth.classes):,} "
             f"classes, such as {values[outside[0]]} for '{truth.ids[outside[0]]}'. A top-1 "
-            "prediction cannot be masked to fewer classes, since the runner-up is unknown. "
-            "Give `logits`, or predict among the test set's classes only. If its numbers count "
-            "those already, give the file its own: {path: FILE, classes: CLASSES}."
+            "prediction cannot be restricted to fewer classes, since the runner-up is unknown. "
+            "Give `logits`, or predict among the test set's classes only. If the file already "
+            "numbers those classes, give it its own `classes`: {path: FILE, classes: CLASSES}."
         )
     both = np.stack([predicted, truth.labels], axis=1)
     ranked = both[np.stack([wrong, np.ones_like(wrong)], axis=1)]

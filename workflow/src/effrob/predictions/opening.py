@@ -21,7 +21,10 @@ def open_predictions(path: Path, classes: ClassSpace = ()) -> Iterator[Content]:
     An error inside the block gets the file's name.
     """
     if (suffix := format_of(path)) not in (".npz", *SUFFIXES):
-        raise EffrobError(f"{path} is none of .npz, {', '.join(SUFFIXES)}. Convert it to one.")
+        raise EffrobError(
+            f"{path} must end in one of .npz, {', '.join(SUFFIXES)}. Convert it to one of those "
+            "formats."
+        )
     reader = open_npz if suffix == ".npz" else open_parquet if suffix in PARQUET else open_csv
     try:
         with reader(path, name_finder(classes)) as content:

@@ -82,7 +82,7 @@ class ModelFindings:
             return []
         cases = []
         for row in held_out.to_dict("records"):
-            verdict = "not significant beside the scatter of the baseline models"
+            verdict = "not significant, given how much the baseline models scatter"
             if row["verdict"] in GAPS:
                 verdict = f"a significant {row['verdict']} for a single model"
             elif row["reason"]:

@@ -53,7 +53,9 @@ def counts_table(views: list[Comparison]) -> Table:
     ]
     words = [Column(title, "text") for title in ("OOD set", "Test set", "Source", "Which classes")]
     counts = [Column(title, band="Count") for title in ("Models", "Classes", "Images")]
-    return Table("counts", "What each comparison's accuracies rest on.", words + counts, blocks)
+    return Table(
+        "counts", "The test sets and classes behind each comparison.", words + counts, blocks
+    )
 
 
 def weights_grid(provenance: StudyProvenance) -> Grid | None:

@@ -66,7 +66,10 @@ def _capped(frame: pd.DataFrame, key: str, size: str, fits: int) -> tuple[pd.Dat
         return frame, ""
     sizes = frame[size].abs().groupby(frame[key]).max()
     kept = sizes.nlargest(max(len(sizes) * MAX_ROWS * fits // len(frame), 1)).index
-    note = f" Of {len(sizes):,} {key}s, these {len(kept):,} lie furthest out; the CSV file has all."
+    note = (
+        f" Of {len(sizes):,} {key}s, these {len(kept):,} have the most extreme values; the CSV "
+        "file has all."
+    )
     return frame[frame[key].isin(kept)], note
 
 

@@ -114,8 +114,8 @@ class TrainSpec(Frozen):
     def _refuse_shell_text(cls, command: object) -> object:
         if isinstance(command, str):
             raise ValueError(
-                "no shell reads it, so list the arguments one by one, as in "
-                "[python, train.py, '{list}', '{output}']."
+                "it is not run by a shell, so list the arguments one by one, as in [python, "
+                "train.py, '{list}', '{output}']."
             )
         return command
 

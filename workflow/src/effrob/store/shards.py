@@ -161,7 +161,7 @@ def read_parts(path: Path) -> Iterator[Part]:
         if n != info.n or not n:
             raise ValueError(f"{n} rows instead of {info.n}")
         if correct != info.correct:
-            raise ValueError("its rows do not give its recorded count")
+            raise ValueError("its rows disagree with its recorded number of correct images")
 
 
 def _info(metadata: dict[bytes, bytes], path: Path) -> ShardInfo:

@@ -69,7 +69,7 @@ class Trained(Frozen):
             matches = f", and '{pattern}' matches {len(chosen)}" if pattern else ""
             raise EffrobError(
                 f"The command wrote {some(written)}{matches}. Name one with `checkpoint` in "
-                "`train`, which trains nothing again."
+                "`train`. Nothing has to be trained again."
             )
         return chosen[0]
 

@@ -97,7 +97,7 @@ def _require_success(status: int, folder: Path) -> None:
     if disk.total and disk.free < _BYTES_OF_A_FULL_DISK:
         raise EffrobError(f"The disk that holds {folder} is full. Make room, and run again.")
     if status < 0:
-        raise EffrobError(f"The command died of {signal.Signals(-status).name}.")
+        raise EffrobError(f"The command was killed by {signal.Signals(-status).name}.")
     if status:
         raise EffrobError(f"The command failed with status {status}.")
 

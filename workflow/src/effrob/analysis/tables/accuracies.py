@@ -152,8 +152,8 @@ def _require_distinct(spec: TableSpec, columns: dict[str, Column]) -> None:
     for name, (title, *_) in columns.items():
         if first.setdefault(title, name) != name:
             raise EffrobError(
-                f"{spec.path}: both {first[title]} and {name} mean the column '{title}'. "
-                "Give each test set its own."
+                f"{spec.path}: both {first[title]} and {name} mean the column '{title}'. Give each "
+                "test set its own column."
             )
 
 

@@ -94,8 +94,8 @@ def _read(source: Source) -> Listing | None:
     listing = Listing(entries, path.name, own_class_names(array_table(path)), [labels_file])
     if path.stem in (*CORRUPTIONS, *EXTRA_CORRUPTIONS) and _blocks(entries):
         listing.notes.append(
-            "It looks like five severities of the same photos, yet counts as independent images. "
-            "For CIFAR-10-C, use `preset: cifar-10-c`."
+            "It looks like the same photos at five severities, but they are counted as independent "
+            "images. For CIFAR-10-C, use `preset: cifar-10-c`."
         )
     return listing
 

@@ -22,7 +22,7 @@ def list_labels(source: Source) -> Listing:
     is_arrays = path.suffix.lower() in arrays.SUFFIXES
     if path.is_dir() or not (is_arrays or format_of(path) in SUFFIXES):
         raise EffrobError(
-            f"{path} is no table of labels. Give a CSV, Parquet or .npz file with `id` and "
+            f"{path} is not a table of labels. Give a CSV, Parquet or .npz file with `id` and "
             "`label`, or give the images as `path`."
         )
     table = arrays.array_table(path) if is_arrays else read_label_table(source, path, names=_NAMES)

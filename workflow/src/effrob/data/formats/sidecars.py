@@ -105,7 +105,7 @@ def _join(tree: Tree, table: Table) -> Joined:
 
 
 def _pass_over(table: Path) -> str:
-    return f"To pass that table over, say `exclude: [{table.name}]`."
+    return f"To ignore that table, set `exclude: [{table.name}]`."
 
 
 def _require_every_split(tree: Tree, telling: Sequence[Joined]) -> None:

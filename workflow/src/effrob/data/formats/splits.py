@@ -113,7 +113,7 @@ def _missing(paths: list[Path]) -> list[str]:
     if len(numbers) < len(paths) or (total is not None and len(paths) > total):
         raise EffrobError(
             f"{paths[0].parent} mixes shards of several copies: {some(p.name for p in paths)}. "
-            "Keep one copy's."
+            "Keep the shards of one copy only."
         )
     start = int(first["total"] is not None and total in numbers)
     stop = min(start + (total or max(numbers) + 1), _MAX_SHARDS)
