@@ -3,7 +3,7 @@
 # and download it with img2dataset, as docs/laion.md does for LAION.
 #
 # Public checkpoints cannot repeat the paper's tables. open_clip has only two YFCC models and none
-# trained on a mixture, so the plane's tilt toward YFCC rests on two points. Those two may also have
+# trained on a mixture, so the slope for YFCC accuracy depends on two models. Those two may also have
 # trained on the very images of your YFCC test set. Before you publish, add checkpoints of your own,
 # trained without the ids in manifest.exclude.txt.
 #

@@ -1,5 +1,5 @@
 # The classic single-ID study (Taori et al., NeurIPS 2020): a line through models trained on
-# ImageNet alone. A model trained on other data can lie above it only because ImageNet is not its
+# ImageNet alone. A model trained on other data may lie above it just because ImageNet is not its
 # own distribution. The imagenet-laion and imagenet-yfcc studies test for that.
 #
 # Edit the data paths, run `effrob check`, then `effrob run --cores N`.

@@ -124,7 +124,7 @@ def test_classes_are_saved_and_checked(path):
         ("has the metric top1", {"metric": "mean_per_class"}),
         ("'One' are spelt almost alike|'one' are spelt", {"table": NEW.assign(group="One")}),
         ("either `baseline`", {"baseline": "one"}),
-        ("'m00' has .* a member of that name", {"table": NEW.assign(model=["m00", "x"])}),
+        ("'m00' has .* a model of that name", {"table": NEW.assign(model=["m00", "x"])}),
     ],
 )
 def test_a_study_that_disagrees_is_refused(message, options, path):

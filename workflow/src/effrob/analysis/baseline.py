@@ -86,7 +86,7 @@ class Fit:
 
 
 def fewest_models(n_id_sets: int) -> int:
-    """Leaves one degree of freedom to judge a fitted model by the others."""
+    """The smallest baseline: it leaves one degree of freedom when a model is left out."""
     return n_id_sets + 3
 
 

@@ -202,7 +202,7 @@ def _add_members(rows: dict[str, Row], saved: SavedComparison, testsets: tuple[s
         for testset, now, then in zip(testsets, given, stored, strict=True):
             if abs(now.top1 - then.top1) > SAME_ACCURACY:
                 raise EffrobError(
-                    f"'{name}' has {now.top1:g}% on {testset}, but the saved fit has a member of "
+                    f"'{name}' has {now.top1:g}% on {testset}, but the saved fit has a model of "
                     f"that name with {then.top1:g}%. Rename the model, or fit the baseline again."
                 )
         rows[name] = given if given[0].source == EVALUATED else stored

@@ -17,20 +17,20 @@ from effrob.spec.errors import EffrobError
 MAX_REDRAWS = 300
 MAX_MODEL_RESAMPLES = 20_000_000
 NOISE_RESAMPLES = 300
-"""Contrasts need only variances from the resamples, for which these many do."""
+"""Contrasts need only variances from the resamples, and this many are enough for that."""
 GROUP_SHARE = 0.1
 """In a table, this share of the binomial variance is taken to be common to a group's models."""
 
 
 def clopper_pearson(correct: Floats, n: Floats) -> tuple[Floats, Floats]:
-    """In percent. NaN where `n` is."""
+    """The exact binomial interval, in percent. NaN where `n` is NaN."""
     low = np.where(correct == 0, 0, special.betaincinv(correct, n - correct + 1, ALPHA / 2))
     high = np.where(correct == n, 1, special.betaincinv(correct + 1, n - correct, 1 - ALPHA / 2))
     return 100 * low, 100 * high
 
 
 def generator(seed: int, *names: str) -> np.random.Generator:
-    """A stream per purpose, so that adding a model or a test set moves no other's draws."""
+    """A random generator for one purpose, so that a new model or set changes no other draws."""
     key = hashlib.sha256("\0".join(names).encode()).digest()
     return np.random.default_rng([seed, int.from_bytes(key[:16])])
 
@@ -59,7 +59,7 @@ class Bootstrap:
         return percentile_interval(resampled, self._estimate(list(id_positions)))
 
     def resampled_rho(self, id_positions: Sequence[int], stream: str) -> Floats:
-        """Of shape (resamples, models), and NaN where a resample fixes no fit.
+        """Rho in each resample, of shape (resamples, models). NaN where one cannot be fitted.
 
         Comparisons with the same baseline models draw the same ones from the same `stream`.
         """
@@ -93,7 +93,7 @@ class Bootstrap:
 
 
 def percentile_interval(resampled: Floats, estimate: Floats) -> tuple[Floats, Floats]:
-    """From resamples of shape (resamples, models), moved so that their median is the estimate.
+    """The percentile interval of each column of resamples, with its median moved to the estimate.
 
     A resample's added noise flattens its fit, which can move all resamples off the estimate.
     """
@@ -104,7 +104,11 @@ def percentile_interval(resampled: Floats, estimate: Floats) -> tuple[Floats, Fl
 
 
 def _resample_accuracies(comparison: Comparison, resamples: int, seed: int) -> Floats:
-    """Of shape (resamples, models, test sets): from images, else binomial, else constant."""
+    """Resampled accuracies, of shape (resamples, models, test sets).
+
+    They come from the images if possible, else from a binomial draw. With no size, they are
+    constant.
+    """
     accuracy = np.tile(comparison.top1, (resamples, 1, 1))
     for column, testset in enumerate(comparison.testsets):
         by_model: dict[str, Floats] = {}
@@ -155,14 +159,14 @@ def _normal(count: int, seed: int, *names: str) -> Floats:
 def _resample_baseline(
     measured: Floats, resampled: Floats, rng: np.random.Generator
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """Draw models with replacement, and again wherever the draw fixes no line or plane."""
+    """Draw models with replacement. A draw that cannot be fitted is drawn again."""
     resamples, count, _ = resampled.shape
     picks = np.empty((resamples, count), dtype=np.int64)
     usable = np.zeros(resamples, dtype=bool)
     for _ in range(MAX_REDRAWS):
         again = np.flatnonzero(~usable)
         picks[again] = drawn = rng.integers(count, size=(len(again), count))
-        # Models that tie as measured differ in a resample by noise alone, which fixes nothing.
+        # Models with equal accuracies differ in a resample only by noise, which gives no slope.
         usable[again] = determines_fit(measured[drawn]) & determines_fit(
             resampled[again[:, None], drawn]
         )

@@ -17,7 +17,7 @@ T = TypeVar("T", str, float)
 def table_groups(
     spec: StudySpec, tables: Sequence[AccuracyTable], evaluated: Iterable[str], remarks: Remarks
 ) -> dict[str, str]:
-    """By model. `evaluated` are the groups of the study's other models."""
+    """The group of each model in the tables. `evaluated` has the study's other models' groups."""
     stated: dict[str, set[str]] = {}
     for table in tables:
         for model, group in table.groups.items():
@@ -50,7 +50,10 @@ def assign_lineages(
     tables: Sequence[AccuracyTable],
     remarks: Remarks,
 ) -> dict[str, Lineage]:
-    """Rules come first, then tables and the config, then a saved fit, then a table's guess."""
+    """Give each model its family.
+
+    Rules come first, then tables and the config, then a saved fit, then a table's guess.
+    """
     rules = [(text, _pattern(text), rule) for rule in spec.family_rules for text in rule.match]
     known = {**saved, **{model: one for model, one in evaluated.items() if one.family}}
     lineages, used, given = {}, set[str](), set[str]()

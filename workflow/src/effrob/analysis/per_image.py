@@ -37,7 +37,7 @@ def read_per_image(model: str, testset: str, results: Path) -> pd.DataFrame:
 
 
 def _current_shard(model: str, testset: str, results: Path) -> Path:
-    """Shards of earlier settings lie beside it under the same names, so pairs.csv decides."""
+    """The pair's shard that pairs.csv names. Shards from earlier settings may lie beside it."""
     listing = results / "pairs.csv"
     if not listing.exists():
         raise EffrobError(

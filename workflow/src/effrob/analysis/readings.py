@@ -26,7 +26,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Lineage:
-    """What a model shares with others. Without a family, it is its own."""
+    """A model's family, and its place in it. Without a family, it is independent of all others."""
 
     family: str | None = None
     order: float | None = None

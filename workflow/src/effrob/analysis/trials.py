@@ -1,4 +1,4 @@
-"""The second tests that a single model's gain or loss must survive."""
+"""The sensitivity checks that a single model's gain or loss must pass."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,26 +15,26 @@ FAILS_BEND = "fails the bend"
 
 @dataclass(frozen=True)
 class Trial:
-    """One way to run a fit's tests. With no arguments, the plain way."""
+    """One sensitivity check: the fit with a squared term, or without one model."""
 
     failure: str = ""
     """The reason that a verdict gets if it does not survive."""
-    bend: Fit | None = None
+    squared: Fit | None = None
     """The square of this fit's prediction is one more regressor."""
     without: int | None = None
     """The row of a model that leaves the fit."""
 
     def regressors(self, x: Floats) -> Floats:
-        """From scaled ID accuracies with a row per model."""
-        if self.bend is None:
+        """This check's regressors, from scaled ID accuracies with a row per model."""
+        if self.squared is None:
             return x
-        return np.column_stack([x, np.square(self.bend.position(x))])
+        return np.column_stack([x, np.square(self.squared.position(x))])
 
     def kept(self, count: int) -> NDArray[np.bool_]:
         return np.array([row != self.without for row in range(count)])
 
     def applies(self, extrapolated: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        return extrapolated if self.bend else np.ones_like(extrapolated)
+        return extrapolated if self.squared else np.ones_like(extrapolated)
 
 
 def trials_of(
@@ -42,7 +42,7 @@ def trials_of(
 ) -> list[Trial]:
     influential = np.flatnonzero(cooks_distance(fit, x, y, fitted) > MAX_COOKS_DISTANCE)
     return [
-        Trial(FAILS_BEND, bend=fit),
+        Trial(FAILS_BEND, squared=fit),
         *(Trial(f"fails without {models[row]}", without=row) for row in influential.tolist()),
     ]
 

@@ -48,7 +48,7 @@ def verdicts(adjusted_p: Floats, residuals: Floats) -> Verdicts:
 def of_models(
     fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_], models: Sequence[str]
 ) -> tuple[Floats, Verdicts, list[str]]:
-    """Each model's adjusted p-value, its verdict, and why that was withdrawn if it was."""
+    """Each model's adjusted p-value and verdict, and which sensitivity check it failed, if any."""
     p = holm(p_values(fit, x, y, fitted))
     return p, *surviving(
         verdicts(p, y - fit.predict_scaled(x)),
@@ -65,7 +65,7 @@ def _verdicts_in(
     x, fitted = trial.regressors(x), fitted & trial.kept(len(y))
     if not determines_fit(x[fitted]):
         return np.full(len(y), "none")
-    again = least_squares([*fit.id, "bend"][: x.shape[1]], fit.scale, x[fitted], y[fitted])
+    again = least_squares([*fit.id, "square"][: x.shape[1]], fit.scale, x[fitted], y[fitted])
     return verdicts(holm(p_values(again, x, y, fitted)), y - again.predict_scaled(x))
 
 
@@ -75,7 +75,7 @@ def surviving(
     trials: Sequence[Trial],
     retest: Callable[[Trial], Verdicts],
 ) -> tuple[Verdicts, list[str]]:
-    """The verdicts that every trial repeats, and for each of the others why it became `none`."""
+    """Keep the verdicts that pass every check. The others become `none`, each with its reason."""
     held, reasons = plain.copy(), np.full(len(plain), "", dtype=object)
     for trial in trials:
         if (at_stake := (held != "none") & trial.applies(extrapolated)).any():
@@ -101,7 +101,7 @@ def predicted_without_self(fit: Fit, x: Floats, y: Floats) -> Floats:
 
 
 def predicted_without_group(fit: Fit, x: Floats, y: Floats, groups: NDArray[np.str_]) -> Floats:
-    """The same, from the fit to the other groups. NaN where those fix no fit."""
+    """The same, from the fit to the other groups. NaN where those cannot be fitted."""
     predicted = np.full(len(y), np.nan)
     for group in np.unique(groups):
         rest = groups != group

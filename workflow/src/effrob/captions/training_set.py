@@ -35,7 +35,7 @@ class Taken:
 def caption_trainset(
     spec: TrainSetSpec, testsets: Sequence[TestSetSpec], folder: Path, memo: FileMemo
 ) -> TestSet:
-    """Labelled while planning, since a zoo's draws need its images."""
+    """Label a training set. Planning does it, since training samples are drawn from its images."""
     source, recipe, labelled = resolved(spec)
     settings = spec.captions or CaptionsSpec()
     everything = replace(recipe, per_class=sys.maxsize, min_per_class=1)
@@ -110,7 +110,7 @@ def _not_taken(result: Labelled, taken: Sequence[Taken], *, is_loose: bool) -> I
 
 
 def _sized(entries: list[Entry], settings: CaptionsSpec) -> list[Entry]:
-    """Unlike a test set, it has every image of every class, unless the settings say otherwise."""
+    """The images that a training set keeps: by default, every image of every class."""
     sizes = Counter(entry.label for entry in entries)
     seen: Counter[object] = Counter()
     kept = []

@@ -11,11 +11,11 @@ from effrob.spec.errors import EffrobError
 from effrob.spec.studies import DEFAULT_MARGIN, Metric, ScaleName, Unit
 
 Repeated = list[str] | None
-LOOKS = "Figures and pages"
+DISPLAY_PANEL = "Figures and pages"
 
 
 def _look(form: str, meaning: str, *flags: str) -> Any:
-    return Option(*flags, metavar=form, help=meaning, rich_help_panel=LOOKS)
+    return Option(*flags, metavar=form, help=meaning, rich_help_panel=DISPLAY_PANEL)
 
 
 def fit(
@@ -146,11 +146,14 @@ def fit(
     shape: Annotated[Repeated, _look("GROUP=SHAPE", f"One of {', '.join(SHAPES)}.")] = None,
     label: Annotated[Repeated, _look("PATTERN", "Label these models' points.")] = None,
     diagonal: Annotated[
-        bool, Option("--diagonal", help="Draw y = x.", rich_help_panel=LOOKS)
+        bool, Option("--diagonal", help="Draw y = x.", rich_help_panel=DISPLAY_PANEL)
     ] = False,
     curves: Annotated[
         bool,
-        Option(help="Draw a curve through each family that has an order.", rich_help_panel=LOOKS),
+        Option(
+            help="Draw a curve through each family that has an order.",
+            rich_help_panel=DISPLAY_PANEL,
+        ),
     ] = True,
 ) -> None:
     """Measure effective robustness from tables of accuracies, and write the report.

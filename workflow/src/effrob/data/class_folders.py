@@ -12,7 +12,7 @@ _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 def folder_classes(spec: TestSetSpec) -> ClassSpace:
-    """Sorted, as torchvision's ImageFolder numbers them."""
+    """The class folders' names, sorted as torchvision's ImageFolder numbers them."""
     root, is_excluded = spec.path.expanduser() / (spec.split or ""), matcher(spec.exclude or [])
     folders = (each.name for each in root.glob("*") if each.is_dir())
     names = sorted(name for name in folders if not (is_hidden(name) or is_excluded(f"{name}/")))

@@ -29,7 +29,7 @@ _global_generator = threading.Lock()
 
 
 def corrupt(image: Image.Image, content: bytes, corruption: str, severity: int) -> Image.Image:
-    """The same pixels for the same stored image, whatever its name, its set and the thread."""
+    """Corrupt an image. The result depends on its content, not on its name, set or thread."""
     try:
         import imagecorruptions
     except ImportError as error:

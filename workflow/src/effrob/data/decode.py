@@ -14,7 +14,7 @@ from effrob.spec.errors import EffrobError
 
 MAX_PIXELS = 150_000_000
 MAX_ASPECT = 1000
-"""Models scale the short side up, so a thin strip would take gigabytes."""
+"""The thinnest image allowed. Models scale the short side up, so a strip would take gigabytes."""
 # Named, because some of Pillow's other decoders start outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "JPEG2000", "AVIF")
 _REMEDY = "Replace it, or leave it out with `exclude:`."
@@ -54,7 +54,7 @@ def open_header(payload: Payload, name: object, border: int = 0) -> Image.Image:
 
 
 def cost_ms(image: Image.Image, payload: Payload) -> float:
-    """About what one core takes to read, decode and resize it. No timing, so plans repeat."""
+    """An estimate of one core's time to read, decode and resize it. Nothing is timed."""
     per_pixel, per_byte = _DECODING_NS.get(image.format, _DECODING_NS["PNG"])
     stored = len(payload) if isinstance(payload, bytes) else 0
     return 0.1 + (image.width * image.height * (_RESIZING_NS + per_pixel) + stored * per_byte) / 1e6

@@ -31,7 +31,7 @@ class Example(NamedTuple):
 
 
 def read_examples(trainset: TestSet) -> list[Example]:
-    """In the index's order, which is that of a feed's rows."""
+    """A set's examples in the index's order, which is also that of a feed's rows."""
     index, places = locate(trainset)
     captions = index.captions or [""] * len(places)
     return list(map(Example, index.ids, map(str, places), index.labels, captions, index.digests))
@@ -67,7 +67,7 @@ def _is_usable(place: Place) -> bool:
 
 
 def _has_16_bits(content: bytes) -> bool:
-    """A trainer's `convert("RGB")` would turn most of such an image white."""
+    """Whether it is a 16-bit PNG, most of which a trainer's `convert("RGB")` would turn white."""
     return content.startswith(b"\x89PNG") and content[_BIT_DEPTH : _BIT_DEPTH + 1] == b"\x10"
 
 

@@ -84,7 +84,7 @@ def exported_set(spec: TestSetSpec, section: Section, memo: FileMemo) -> TestSet
 
 
 def exported_images(title: str, folder: Path, *, only_tested: bool) -> Others:
-    """For another set to be without."""
+    """An exported set's images, for another set's `without`."""
     parts = read_exported(folder := folder.expanduser()).parts
     files = [part.index for name, part in parts.items() if name == "testsets" or not only_tested]
     indexes = (load_index(folder / file) for file in files)

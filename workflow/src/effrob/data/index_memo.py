@@ -32,7 +32,7 @@ class Built(NamedTuple):
 
 
 class Indexed(Frozen):
-    """Losing it only costs time."""
+    """What indexing found. It is only a cache: if it is lost, the set is indexed again."""
 
     state: str
     watched: dict[str, str | None]
@@ -108,7 +108,7 @@ def load_index(path: Path) -> "Index":
 
 
 def signatures(files: Iterable[str]) -> dict[str, str | None]:
-    """None for a file that is absent, since its coming is a change too."""
+    """Each file's signature. An absent file has None, so that its arrival counts as a change."""
     found: dict[str, str | None] = dict.fromkeys(files)
     for file in found:
         with suppress(OSError):

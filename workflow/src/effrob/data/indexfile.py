@@ -94,7 +94,7 @@ def relative(places: Sequence[Place], source: Path) -> list[Place]:
 
 
 def write_index(index: Index, folder: Path) -> Path:
-    """A sound file of that name is left as it is, since queued jobs may be reading it."""
+    """Write the index. An intact file of that name is kept, since queued jobs may be reading it."""
     path = folder / f"{index.name}.parquet"
     with suppress(EffrobError):
         read_index(path)

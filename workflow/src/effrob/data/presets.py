@@ -55,7 +55,7 @@ def find_preset(name: str) -> Preset:
 
 
 def preset_of(spec: TestSetSpec) -> Preset:
-    """For a suite's member, `inside` leads to that member."""
+    """The entry's preset. For a suite's member, its `inside` leads to that member."""
     preset = find_preset(spec.preset or "")
     if not spec.is_suite:
         return preset

@@ -33,7 +33,7 @@ def slices_index(images: Index, slices: list[str]) -> Index:
 
 
 def slices_by_id(testset: TestSet) -> dict[str, str]:
-    """It may have more images than the set, from before a holdout or a sample."""
+    """Each image's slice. This may include images that a holdout or a sample left out."""
     assert testset.slices
     index = read_index(testset.slices)
     return dict(zip(index.ids, index.captions, strict=True))

@@ -15,7 +15,7 @@ from effrob.store.shards import ShardInfo, copy_shard, read_info
 
 
 def write_model(folder: Path, model: Model, pairs: Mapping[Pair, list[str]], plan: Plan) -> None:
-    """Each of `pairs` has its warnings on leaks, which need the weights' folder to be found."""
+    """Write a model's folder. Each of `pairs` comes with its warnings on leaks."""
     folder.mkdir(parents=True)
     exported = {}
     for pair, leaks in pairs.items():

@@ -35,7 +35,7 @@ def ids_without_folder(ids: Sequence[str]) -> list[str]:
 
 
 def refuse_folders(files: Iterable[Path], folders: Iterable[Path]) -> None:
-    """For the author's own files, which an export copies as they are."""
+    """Refuse a file of the author's that names a private folder, since it is copied as it is."""
     known = {f"{each}/" for folder in folders for each in (folder.absolute(), folder.resolve())}
     for file in files:
         content = file.read_bytes()

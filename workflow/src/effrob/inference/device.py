@@ -38,7 +38,7 @@ def choose_device(gpu_requested: bool, allow_cpu: bool) -> torch.device:
 
 
 def _first_kernel_fault() -> str | None:
-    """A card of the wrong architecture counts as available until it has to compute."""
+    """The error from a first computation: a card of the wrong architecture fails only then."""
     try:
         with needing_memory("before any work, so another program may be using it"):
             torch.ones(1, device="cuda").add(1).item()
@@ -66,13 +66,13 @@ def configure(device: torch.device, threads: int) -> None:
 
 
 def use_true_fp32() -> None:
-    """By default cuDNN rounds fp32 convolutions to TF32, which has 10 bits of mantissa."""
+    """Turn off TF32, to which cuDNN rounds fp32 convolutions by default (10 bits of mantissa)."""
     torch.backends.cudnn.allow_tf32 = False
     torch.set_float32_matmul_precision("highest")
 
 
 def default_batch_size(device: torch.device, geometry: Geometry) -> int:
-    """Enough to fill a GPU. On a CPU, few enough that the activations stay in its cache."""
+    """A batch that fills a GPU or, on a CPU, one whose activations stay in its cache."""
     at_224_px, most = (256, 1024) if device.type == "cuda" else (16, 256)
     height, width = geometry.size
     return max(1, min(most, at_224_px * 224**2 // (height * width)))

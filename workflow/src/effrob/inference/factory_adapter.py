@@ -40,7 +40,7 @@ def classifier(model: Model, download: Download, cache: Path) -> Supervised:
 
 
 def backbone(model: Model, download: Download, pretrained: bool) -> Backbone:
-    """The function's network has its head already."""
+    """The factory's network, to be trained. It has its head already."""
     name, inputs = model.spec.identifier, preprocessing(Card(), model.spec)
     with imported_anew():
         if pretrained:
@@ -107,7 +107,7 @@ def _checked(network: object, spec: ModelSpec) -> nn.Module:
 
 
 def _unwrapped(network: nn.Module) -> nn.Module:
-    """Without DataParallel and torch.compile. A job has one device, and checkpoints lose both."""
+    """The network without DataParallel and torch.compile, as checkpoints are read without both."""
     if isinstance(network, nn.DataParallel):
         return _unwrapped(network.module)
     compiled = dict(network.named_children()).get("_orig_mod")
@@ -153,7 +153,7 @@ def _prepare(network: nn.Module, name: str, shape: Geometry, classes: int) -> No
 
 
 def _seed_from_batch(network: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-    """So that its random numbers do not depend on which models and test sets came before."""
+    """Seed from the batch, so that random numbers do not depend on what ran before."""
     if not network.training:
         pixels = inputs[0].float().cpu().contiguous().numpy()
         seed_generators(zlib.crc32(pixels.tobytes()), gpu=True)

@@ -73,7 +73,7 @@ def _is_from(module: str, folders: set[Path]) -> bool:
 
 
 def find_function(factory: str) -> Callable[..., object]:
-    """Call it within `users_code`."""
+    """Import the factory's function. Call this within `users_code`."""
     name, function = split_factory(factory)
     path = factory_file(factory)
     if name.endswith(".py") or ("." not in name and path.name != "__init__.py"):

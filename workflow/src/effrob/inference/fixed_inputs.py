@@ -44,6 +44,6 @@ def fixed_outputs(network: torch.nn.Module, geometry: Geometry, seed: int = 0) -
 
 
 def are_close(one: torch.Tensor, other: torch.Tensor, tolerance: float = 1e-4) -> bool:
-    """`tolerance` is a share of the largest output."""
+    """Whether two outputs agree. `tolerance` is a share of the largest output."""
     one, other = (each.float().nan_to_num(0, 0, 0) for each in (one, other))
     return bool((one - other).abs().max() <= tolerance * one.abs().max())

@@ -20,14 +20,14 @@ class Adapter(Protocol):
 
 
 def load_classifier(model: Model, record: Path | None, cache: Path) -> Classifier:
-    """`record` is what `fetch` wrote, for a model with a download. Only `cache` is written to."""
+    """Load a model. `record` is what `fetch` wrote, if anything. Only `cache` is written to."""
     download = _download(model, record)
     with as_planned(model, model.files):
         return _adapter(model).classifier(model, download, cache)
 
 
 def load_backbone(model: Model, record: Path | None, *, pretrained: bool) -> Backbone:
-    """Without `pretrained`, the same network with its library's random start."""
+    """Load a network to train. Without `pretrained`, it has its library's random weights."""
     download = _download(model, record)
     with as_planned(model, model.files):
         return _adapter(model).backbone(model, download, pretrained)

@@ -181,10 +181,10 @@ def _as_folder(config: dict[str, Any]) -> Iterator[str]:
     try:
         with TemporaryDirectory() as folder:
             Path(folder, LIBRARY.layout.config).write_text(json.dumps({"model_cfg": config}))
-            tokenizer = text_config(config).get("hf_tokenizer_name")
-            for file in Path(tokenizer).iterdir() if tokenizer else ():
-                if file.name != LIBRARY.layout.config:
-                    Path(folder, file.name).symlink_to(file)
+            if tokenizer := text_config(config).get("hf_tokenizer_name"):
+                for file in Path(tokenizer).iterdir():
+                    if file.name != LIBRARY.layout.config:
+                        Path(folder, file.name).symlink_to(file)
             yield f"local-dir:{folder}"
     except ImportError as error:
         raise EffrobError(f"{error}. Run pip install 'effrob[transformers]'.") from None
@@ -193,7 +193,7 @@ def _as_folder(config: dict[str, Any]) -> Iterator[str]:
 
 
 def _tokenizer_config(config: dict[str, Any]) -> dict[str, Any]:
-    """Without the towers' sizes, so that most models share one tokenizer."""
+    """The config without the towers' sizes, so that most models share one tokenizer."""
     sizes = ("width", "heads", "layers", "mlp_ratio")
     return {
         part: {key: value for key, value in config[part].items() if key not in sizes}

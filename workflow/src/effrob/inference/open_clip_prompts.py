@@ -58,7 +58,7 @@ def _pooled_positions(tower: Any, tokens: torch.Tensor) -> torch.Tensor | None:
 
 
 def _packed(prompts: list[list[int]]) -> Iterator[_Row]:
-    """Sorted prompts share their longest prefix with a neighbour."""
+    """Pack the prompts into rows. Sorting puts those with a common prefix side by side."""
     row = _Row()
     previous: list[int] = []
     path: list[int] = []

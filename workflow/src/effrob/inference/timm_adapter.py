@@ -108,7 +108,7 @@ class _Builder:
             return timm.create_model(self._name, **self.args)
 
     def converted(self, state: State, network: torch.nn.Module) -> State:
-        """The same dict if it has timm's names already."""
+        """The weights under timm's names: the same dict if it has those already."""
         if all(name in state for name, _ in network.named_parameters()):
             return state
         with building(self._spec.identifier):

@@ -39,7 +39,7 @@ def in_timms_names(state: State, create: Callable[..., Any]) -> State:
 
 
 def refuse_resized(original: State, network: torch.nn.Module, path: Path) -> None:
-    """A conversion also interpolates or drops what does not fit, which would be another network."""
+    """Refuse a conversion that resized or dropped weights, which gives another network."""
     # The original code saves masks and tables that timm computes.
     computed = {name for part in network.modules() for name in part._non_persistent_buffers_set}
     saved, loaded = (

@@ -13,7 +13,7 @@ LOCAL_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": Fal
 
 @contextmanager
 def reading(what: str) -> Iterator[None]:
-    """Without the library's progress bars, and its report on weights that we check ourselves."""
+    """Load quietly: with no progress bars, and no report on weights, which effrob checks itself."""
     logging: Any = transformers.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

@@ -22,7 +22,7 @@ _BUILDS = (_Build("cu130", 580, (7.5, 12.9)), _Build("cu126", 525, (5.0, 9.0)))
 
 
 def why_unusable() -> str | None:
-    """For a process in which CUDA failed. None if it was not meant to have a card."""
+    """Why CUDA failed in this process. None if the process was not meant to have a card."""
     if not shutil.which("nvidia-smi"):
         return None
     cards = visible_cards()

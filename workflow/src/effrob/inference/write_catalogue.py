@@ -12,7 +12,7 @@ from effrob.spec.files import write_record
 
 
 def installed_catalogue(library: str) -> Catalogue:
-    """For a job, which may import the library."""
+    """The catalogue from the library itself. Only jobs call this, since it imports torch."""
     return Catalogue(library, _entries(library))
 
 

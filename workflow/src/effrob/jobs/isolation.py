@@ -22,11 +22,11 @@ _TRY_AGAIN = 75
 @dataclass(frozen=True)
 class Task:
     key: str
-    """Of its status record."""
+    """The key of its status record."""
     fingerprint: str
     log: Path
     is_done: Callable[[], bool]
-    """By an earlier attempt, or by a job that outlived its run."""
+    """Whether an earlier attempt, or a job that outlived its run, has done it."""
     run: Callable[[Tracker], None]
     process: str = ""
     """Neighbours share a process only if this is equal."""
@@ -41,7 +41,7 @@ class Together:
 
 
 def work_through(plan: Plan, tasks: Sequence[Task | Together]) -> bool:
-    """Returns whether a process was killed or ran out of memory, which a retry may mend."""
+    """Run the tasks. Returns whether a retry may help: a process was killed or lacked memory."""
     context = multiprocessing.get_context("fork")
     remaining, retried, was_cut_short = tasks, set(), False
     while remaining:

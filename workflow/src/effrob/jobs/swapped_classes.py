@@ -7,13 +7,13 @@ import numpy as np
 from effrob.store.rankings import Integers
 
 FEWEST_MISTAKES = 3
-"""Among many classes of an image or two, rings form by luck."""
+"""The fewest mistakes that count. Among classes of an image or two, cycles form by chance."""
 
 
 def swapped_classes(labels: Integers, top1: Integers, n_classes: int) -> list[int]:
-    """The classes in a ring: most images of each are called the next, and the last's the first.
+    """The classes in a cycle, where most images of each class are predicted as the next.
 
-    A weak model, or a foreign domain, sends many classes to a few, which makes no ring.
+    A weak model, or a foreign domain, sends many classes to a few, which makes no cycle.
     """
     sizes = np.bincount(labels, minlength=n_classes)
     wrong = labels != top1

@@ -32,7 +32,7 @@ class Facts(NamedTuple):
 
 
 class CheckpointFacts:
-    """By the file's digest. A run's checkpoints share their options, which are stored once."""
+    """Remembers the facts by each file's digest. The options that a run shares are stored once."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / f"checkpoints-v{FORMAT}-{__version__}.json"
@@ -69,7 +69,9 @@ def read_facts(path: Path) -> Facts | None:
 
 
 def _flat(options: object, above: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in options.items() if isinstance(options, dict) else ():
+    if not isinstance(options, dict):
+        return
+    for key, value in options.items():
         if len(repr(value)) <= _LONGEST_VALUE:
             yield above + key.lower(), value
         # Lightning stores a Namespace that it was given as one option.
@@ -77,7 +79,7 @@ def _flat(options: object, above: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def options_beside(spec: ModelSpec) -> Options:
-    """From the file that the library's own trainer writes into a run's folder."""
+    """The options in the file that the library's own trainer writes into a run's folder."""
     name = next((one.file for one in TRAINERS if one.library == spec.kind), None)
     if name is None or spec.checkpoint is None:
         return {}

@@ -69,7 +69,7 @@ def split_factory(factory: str) -> tuple[str, str]:
 
 
 def factory_file(factory: str) -> Path:
-    """Modules in the folder where the command runs come before installed ones."""
+    """The factory's source file. The project's own modules come before installed ones."""
     module, _ = split_factory(factory)
     if module.endswith(".py"):
         require(path := Path(module).expanduser())

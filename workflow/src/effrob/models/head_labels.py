@@ -7,7 +7,7 @@ from functools import cache
 from effrob.data.imagenet import SUBSETS, clip_names, lemmas, wnids
 
 _FEWEST_KNOWN = 0.98
-"""Lists differ in how they tell ImageNet's two cranes and two maillots apart."""
+"""The share of labels that must be known. Lists differ on ImageNet's cranes and maillots."""
 
 
 def class_names(labels: Sequence[str]) -> tuple[str, ...]:

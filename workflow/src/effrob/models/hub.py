@@ -79,7 +79,7 @@ class Hub:
         name = f"{digest(url)[:8]}-{Path(urlparse(url).path).name}"
         path = Path(constants.HF_ASSETS_CACHE, "effrob", name).absolute()
         found = file_digest(path) if path.exists() else None
-        # Only a record vouches for a copy: one without may have been cut short.
+        # A copy with no record may have been cut short, so it is not trusted.
         if found is None or found != self._before.digest or not _has_hash(url, found):
             with atomic(path) as scratch:
                 urlretrieve(url, scratch)  # raises if fewer bytes come than were announced

@@ -65,7 +65,7 @@ class OpenClip(Registered):
         return clip_card(config["model_cfg"], config.get("preprocess_cfg") or {})
 
     def check_registered(self, spec: ModelSpec, catalogue: Catalogue) -> None:
-        """Preprocessing and QuickGELU belong to the tag, and a file of weights records neither."""
+        """Refuse a checkpoint whose preprocessing or QuickGELU is in doubt, for lack of a tag."""
         architecture, tag = self.split_name(spec)
         if tag or spec.checkpoint is None:
             return
@@ -118,7 +118,7 @@ class OpenClip(Registered):
         return {"force_quick_gelu": is_quick} if is_open and is_quick != card.quick_gelu else {}
 
     def guessed(self, spec: ModelSpec, card: Card) -> dict[str, Any]:
-        """Weights show no activation, and fine-tuning drops a tag's QuickGELU by default."""
+        """The assumed settings. QuickGELU is one: no file shows it, and fine-tuning may drop it."""
         if spec.folder or spec.repo or (spec.uses_published_weights and not spec.checkpoint):
             return {}
         guesses = {} if spec.pretrained else {key: getattr(card, key) for key in _PREPROCESSING}

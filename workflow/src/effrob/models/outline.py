@@ -70,7 +70,7 @@ class _Reader(pickle.Unpickler):
 
 
 def read_outline(path: Path) -> Outline:
-    """Empty for a file that cannot be read. Loading it will say why."""
+    """A torch file's outline. Empty if it cannot be read: loading the file will then say why."""
     try:
         if path.suffix.lower() == ".safetensors":
             from safetensors import safe_open

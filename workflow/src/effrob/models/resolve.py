@@ -52,9 +52,11 @@ def resolve_models(
 
 
 def _refuse_overlaps(models: Iterable[Model], from_patterns: set[str], problems: Problems) -> None:
-    """A model that a pattern repeats would count twice in a fit, or not really be held out."""
+    """Refuse a model that a pattern repeats: it would count twice, or not really be held out."""
+    if not from_patterns:
+        return
     first_names: dict[object, str] = {}
-    for model in models if from_patterns else ():
+    for model in models:
         spec = model.spec
         same = (model.digest, model.prompts, spec.precision, repr((spec.class_names, spec.train)))
         first = first_names.setdefault(same, model.name)
@@ -171,7 +173,7 @@ def _checkpoints(spec: ModelSpec) -> dict[str, Path]:
 def _digest(
     spec: ModelSpec, card: Card | None, content: dict[str, str], classes: str | None
 ) -> str:
-    """Defaults are left out, so that a key added in a later release keeps old digests."""
+    """The model's digest. It leaves out defaults, so that a new key changes no old digest."""
     settings = spec.model_dump(
         exclude_defaults=True, exclude={*_NOT_IN_DIGEST, *_BY_CONTENT, spec.kind}
     )

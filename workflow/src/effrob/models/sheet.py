@@ -29,7 +29,7 @@ _OTHER_NAMES = {
 """What other programs call a setting. To pass over such a column would change the numbers."""
 _NO_SLIPS = {"time", "eta", "sgd", "trained", "tags"}
 _REMARK = re.compile(r"(grand |sub)?totals?:?|sum|average|mean|[#`*].*|\W+|\w+: .*", re.IGNORECASE)
-"""A row below a table, which the entry's defaults would make a model of."""
+"""The name of a row such as a total, which the entry's defaults would turn into a model."""
 _EMPTY_NAMES = {"", "n/a", "#n/a"}
 _EMPTY = EMPTY | {"none", "null", "-", "–"}
 
@@ -65,7 +65,7 @@ def _key(title: str) -> str:
 
 
 def _check_titles(path: Path, header: Sequence[str]) -> None:
-    """Other columns are the user's own, unless one may stand for a setting that has none."""
+    """Refuse a column that may be a mistyped setting. Other unknown columns are ignored."""
     keys = list(map(_key, header))
     absent = [key for key in _COLUMNS if key not in keys]
     for title, key in zip(header, keys, strict=True):

@@ -134,7 +134,7 @@ def pretrained_config(config: Config) -> Config:
 
 
 def timm_card(config: Config) -> Card:
-    """From a `pretrained_cfg`."""
+    """The card of a `pretrained_cfg`."""
     channels, *size = config.get("input_size") or (3, 224, 224)
     shared = ("crop_pct", "test_crop_pct", "crop_mode", "interpolation", "mean", "std")
     outputs = config.get("num_classes", 1000)

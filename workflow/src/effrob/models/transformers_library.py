@@ -106,7 +106,7 @@ class Transformers(Library):
         return settings
 
     def _is_pvt(self, spec: ModelSpec) -> bool:
-        """Planning knows only a repository's name. This decides what is rerun, and no score."""
+        """Whether it is a PVT, as far as planning can tell. This only affects reruns."""
         if spec.folder:
             return bool(self.layout.read_config(spec.folder)["model_type"] == "pvt")
         return re.search(r"\bpvt\b(?!-v2)", spec.identifier, re.IGNORECASE) is not None
@@ -143,7 +143,7 @@ def _folder_is_zero_shot(folder: Path, _config_digest: str) -> bool:
 
 
 def _refuse_adapter(spec: ModelSpec, folder: Path) -> None:
-    """With peft installed the library would apply it, so the weights alone are another model."""
+    """Refuse a model with an adapter, whose weights alone would be another model."""
     is_alone = not (folder / LIBRARY.layout.config).exists()
     if (folder / _ADAPTER).exists() and (is_alone or spec.uses_published_weights):
         raise EffrobError(

@@ -1,1 +1,1 @@
-"""Config and disk in, a plan out."""
+"""Makes a plan from the config and the files on disk."""

@@ -60,7 +60,7 @@ def common_classes(testsets: Mapping[str, TestSet]) -> CommonClasses:
 
 
 def _refuse_respellings(roots: Mapping[str, list[str]]) -> None:
-    """`Dog` in one set and `dog` in another would drop out of the comparison unnoticed."""
+    """Refuse `Dog` in one set and `dog` in another, which would silently be left out."""
     first: dict[str, tuple[str, str]] = {}
     for name, keys in roots.items():
         own = set(keys)
@@ -74,6 +74,6 @@ def _refuse_respellings(roots: Mapping[str, list[str]]) -> None:
 
 
 def _folded(name: str) -> str:
-    """Office-31 has `back_pack` where Office-Caltech has `backpack`."""
+    """A name in a form that ignores its spelling, so that `back_pack` equals `backpack`."""
     spaced = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold())
     return re.sub(r"(?<=[^\W\d]) ", "", spaced)

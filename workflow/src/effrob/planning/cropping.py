@@ -12,7 +12,7 @@ USUAL_CROP = 224
 def cropping_warnings(
     pairs: Iterable[tuple[Geometry | None, str]], testsets: Mapping[str, TestSet]
 ) -> list[str]:
-    """`pairs` has each model's geometry with each set that it is tested on."""
+    """Warn of such sets. `pairs` has each model's geometry with each set that it is tested on."""
     by_side: dict[int, dict[str, None]] = {}
     for geometry, name in pairs:
         testset = testsets.get(name)

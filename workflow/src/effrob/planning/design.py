@@ -1,4 +1,4 @@
-"""Whether a study's design can answer its question, as far as shows before any compute."""
+"""Whether a study's design can answer its question, judged before any model is run."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,8 @@ from effrob.spec.testsets import TestSet
 
 FEWEST_ID_IMAGES = 500
 SMALLEST_DATA_RATIO = 4
-"""Of the most training data to the least, in a baseline that differs in nothing else."""
+"""The least ratio of the largest training sample to the smallest, if models differ in nothing
+else."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class _Group:
     name: str
     in_baseline: bool
     families: list[str]
-    """Each model's."""
+    """The family of each of its models."""
     evaluated: list[Model]
     """Those of its models that do not come from a table or a saved fit."""
 
@@ -87,7 +88,9 @@ def _groups(sources: Sources, evaluated: Mapping[str, Model]) -> list[_Group]:
 
 def _measured(study: PlannedStudy, testsets: Mapping[str, TestSet]) -> Iterator[Measured]:
     """Each set's images in each comparison, but for a set that captions have yet to label."""
-    for ood in study.spec.ood if study.models else []:
+    if not study.models:
+        return
+    for ood in study.spec.ood:
         compared = {name: testsets[name] for name in study.members(*study.spec.id, ood)}
         for name, view in common_classes(compared).views.items():
             if name in (*study.spec.id, ood) and (counts := compared[name].counts):
@@ -148,7 +151,7 @@ def _unseeded_commands(models: Mapping[str, Model]) -> Iterator[str]:
 def _no_mixtures(
     spec: StudySpec, fitted: Sequence[_Group], held_out: Sequence[_Group]
 ) -> Iterator[str]:
-    """Only models with different shares of the training sets tell the ID sets' slopes apart."""
+    """Warn if the baseline lacks mixtures, which are what separates the ID sets' slopes."""
     if len(spec.id) < 2 or spec.fit:
         return
     mixed = [group for group in fitted if _is_mixed(group)]
@@ -230,7 +233,7 @@ def _small_id_sets(
 
 
 def _one_backbone(fitted: Sequence[_Group], held_out: Sequence[_Group]) -> Iterator[str]:
-    """Runs on one pretrained network share its luck, which no test can take out."""
+    """Note the groups whose runs all start from one network: a verdict holds only for that one."""
     sides = {"the baseline": fitted} | {group.name: [group] for group in held_out}
     starts = defaultdict(list)
     for name, groups in sides.items():

@@ -40,5 +40,6 @@ def _from_files(study: PlannedStudy, models: Mapping[str, Model]) -> Iterator[tu
     evaluated = {name: models[name].group for name in study.models}
     sources = load_sources(study.spec, evaluated, Remarks())
     yield from sources.groups.items()
-    for comparison in sources.saved.comparisons.values() if sources.saved else []:
-        yield from ((name, member.group) for name, member in comparison.members.items())
+    if sources.saved:
+        for comparison in sources.saved.comparisons.values():
+            yield from ((name, member.group) for name, member in comparison.members.items())

@@ -1,4 +1,4 @@
-"""What a plan must hold to for the models and sets of an export."""
+"""Planning's checks and lookups for the models and sets of an export."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -17,9 +17,10 @@ def restore_models(models: Iterable[Model], config: Config, problems: Problems) 
     found = []
     for model in models:
         with problems.collect(f"models.{model.name}"):
-            for name in model.spec.train.sets if model.spec.train else ():
-                if name in config.trainsets and not config.trainsets[name].images:
-                    raise EffrobError(f"To train on {name}, give it your copy's `path`.")
+            if model.spec.train:
+                for name in model.spec.train.sets:
+                    if name in config.trainsets and not config.trainsets[name].images:
+                        raise EffrobError(f"To train on {name}, give it your copy's `path`.")
             folder = model.spec.exported
             found.append(restored(model, folder.expanduser()) if folder else model)
     return found
@@ -48,7 +49,7 @@ def refuse_other_images(
 def with_exported_shards(
     on_disk: dict[str, list[Path]], models: Iterable[Model]
 ) -> dict[str, list[Path]]:
-    """They lie outside results/, so that no rule writes them and nothing prunes them."""
+    """Point exported pairs at their shards, which lie outside results/ and are never pruned."""
     pairs = (pair for model in models for pair in model.exported.values())
     return on_disk | {pair.fingerprint: [pair.shard] for pair in pairs if pair.shard.exists()}
 

@@ -1,4 +1,4 @@
-"""What a plan must hold to for models that are files of predictions."""
+"""Planning's checks and fingerprints for models that are files of predictions."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -25,7 +25,7 @@ def can_answer(model: Model, testset: str) -> bool:
 
 
 def imported_fingerprint(model: Model, name: str, testset: TestSet, content: str = "") -> str:
-    """Covers this pair's file alone. `content` is its digest, if not the planned one."""
+    """A fingerprint of this pair's file alone. `content` replaces its planned digest."""
     content = content or model.files[str(file_of(model.spec, name))]
     classes = [(one.name, one.members) for one in own_classes(model.spec, name) or ()]
     parts = [content, classes, *(["with words"] if _lost_words(model, name, testset) else [])]

@@ -38,8 +38,9 @@ def plan_studies(
                 from effrob.analysis.study import study_problems  # pandas is slow to import
 
                 lineages = lineages_of(models[model] for model in members)
-                for message in study_problems(spec, members, lineages) if models_are_sound else []:
-                    problems.add(f"{where}: {message}")
+                if models_are_sound:
+                    for message in study_problems(spec, members, lineages):
+                        problems.add(f"{where}: {message}")
             elif _groups_are_known(where, spec, config, groups, problems) and models_are_sound:
                 _require_baseline(where, spec, members, problems)
             study = PlannedStudy(spec=spec, models=tuple(members), file_digests=digests)

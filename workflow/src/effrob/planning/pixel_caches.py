@@ -34,7 +34,7 @@ class _Wanted(NamedTuple):
     size: int
     pairs: int
     seconds: float
-    """Of one core, that it saves."""
+    """The CPU seconds that it saves."""
 
 
 def plan_pixel_caches(
@@ -127,7 +127,7 @@ def _choose(
 
 
 def _sizes_on_disk() -> dict[Path, int]:
-    """The newest file first."""
+    """The size of each cache file, the newest first."""
     stats = {file: file.stat() for file in paths.PIXELS.glob("[!.]*")}
     return {f: stats[f].st_size for f in sorted(stats, key=lambda f: -stats[f].st_mtime_ns)}
 

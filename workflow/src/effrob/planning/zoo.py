@@ -10,7 +10,7 @@ from effrob.spec.models import Model
 from effrob.spec.training import MOST_MODELS, Training, TrainSpec
 
 Shares = dict[str, float]
-"""Of the sets that take part, in the order of `sets`."""
+"""The share of each set that takes part, in the order of `sets`."""
 
 
 def expand_zoos(models: Iterable[Model], config: Config, problems: Problems) -> dict[str, Model]:
@@ -95,7 +95,7 @@ def _count(recipe: TrainSpec, n_shares: int, room: int) -> int:
 
 
 def _refuse_two_orders(all_shares: list[Shares], orders: dict[frozenset[str], list[str]]) -> None:
-    """`b+a` beside `a+b` would be a group of its own, and silently held out."""
+    """Refuse `b+a` beside `a+b`, which would be a group of its own, and silently held out."""
     for names in map(list, all_shares):
         if (first := orders.setdefault(frozenset(names), names)) != names:
             raise EffrobError(

@@ -71,7 +71,7 @@ def rank_model(model: Model, testset: str, truth: Truth, collect: Collect) -> Ou
 
 
 def rank_file(path: Path, declared: ClassSpace | None, truth: Truth, collect: Collect) -> Outcome:
-    """`declared` is the model's `classes`. What was collected counts only if this returns."""
+    """Rank the file's rows. `declared` is the model's `classes`. On an error, discard the rows."""
     with open_predictions(path, declared or truth.classes) as content:
         read = _rank_logits if content.layout.logits else _rank_top1
         batches = _matched(content.batches, declared, truth)
@@ -125,12 +125,12 @@ def _rank_logits(
 
 
 def _are_above_bottom(scores: Reals) -> NDArray[np.bool_]:
-    """-inf is a score too: the logarithm of 0, or a class that was masked beforehand."""
+    """Which scores are above -inf, which stands for the logarithm of 0 or a masked class."""
     return scores > np.finfo(scores.dtype).min
 
 
 def _count_ties(scores: Reals, labels: Integers) -> int:
-    """Rounded, one-hot and top-k scores tie at the ends, where the class order then decides."""
+    """Count labels that tie for first or last, as with rounded, one-hot or top-k scores."""
     own = np.take_along_axis(scores, labels[:, None], axis=1)
     below = ((scores < own) & _are_above_bottom(scores)).any(axis=1)
     at_an_end = ~(scores > own).any(axis=1) | ~below
@@ -175,7 +175,7 @@ def _rank_top1(
 def _refuse_counting_from_one(
     values: Sequence[str], outputs: ClassSpace, truth: Truth, correct: int
 ) -> None:
-    """Numbers from 1 stay in range if the last class is never predicted."""
+    """Refuse numbers that count from 1. They stay in range if the last class is never predicted."""
     numbers = {value: whole_number(value) or 0 for value in set(values)}
     if len(numbers) < 2 or not all(0 <= number <= len(outputs) for number in numbers.values()):
         return

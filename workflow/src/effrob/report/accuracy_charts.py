@@ -164,7 +164,7 @@ def _corners(paths: list[list[int]]) -> Floats:
 
 
 def _is_one_path(view: Comparison, members: "pd.Series[bool]") -> bool:
-    """Then its curve says more than a straight line through it."""
+    """Whether a group is a single path, whose curve then says more than a straight line."""
     rows = set(np.flatnonzero(members).tolist())
     return any(rows == set(path) for paths in view.paths.values() for path in paths)
 

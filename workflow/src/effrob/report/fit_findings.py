@@ -14,7 +14,7 @@ UNKNOWN = "The error for a left-out model is unknown, because the fit depends on
 
 
 def prediction(result: StudyResult) -> str:
-    """On the average over the OOD sets: each line can be good on one shift and poor on the rest."""
+    """How well each fit predicts, averaged over the OOD sets: a line may be good on just one."""
     oods, phrases = result.spec.ood, id_sets_phrases(result.spec)
     fits = result.fits if len(oods) == 1 else result.tables["fit_average"]
     errors = _errors(fits, "loo_mae", phrases)

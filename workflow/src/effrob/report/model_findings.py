@@ -76,7 +76,7 @@ class ModelFindings:
         return {heading: lines for heading, lines in said.items() if lines}
 
     def few_held_out(self, ood: str) -> list[str]:
-        """Someone who places a model or two among many wants their numbers, verdict or not."""
+        """A sentence on each held-out model, whatever its verdict, if there are only a few."""
         held_out = self._rows[ood][~self._rows[ood]["in_baseline"]]
         if not 0 < len(held_out) <= MAX_NAMED:
             return []

@@ -19,7 +19,9 @@ MAX_COVERED = 0.25
 
 
 def label_points(axes: Axes, named: list[tuple[str, float, float]], others: Floats) -> bool:
-    """Needs the final layout. Places are in data coordinates, and `others` has a row a point.
+    """Label the points, once the layout is final.
+
+    Places are in data coordinates, and `others` has a row for each point.
 
     Returns whether there was room for them all.
     """

@@ -17,9 +17,10 @@ class CaptionsSpec(Frozen):
     per_class: PositiveInt | None = None
     """Images to take from each class. By default 50, or what `manifest` was made with."""
     min_per_class: PositiveInt | None = None
-    """Classes with fewer images are left out. By default 100, or with `manifest` a full class."""
+    """Classes with fewer matching images are left out. By default 100. With `manifest`, it is
+    `per_class`, or the size of the manifest's smallest class if that is less."""
     seed: NonNegativeInt = 0
-    """Picks the sample."""
+    """The seed for sampling the images."""
     names: str = "open_clip"
     """The names to look for: `open_clip`, `wordnet`, or a file that gives each class's names."""
     tags: bool = False

@@ -15,7 +15,7 @@ MOST_FILES = 10_000
 
 
 def listed_files(inputs: Sequence[str]) -> list[Path]:
-    """Sorted. A folder stands for all in it but hidden files, bytecode and results/."""
+    """The listed files, sorted. A folder's hidden files, bytecode and results/ are skipped."""
     files = set()
     for pattern in (text for text in inputs if not text.startswith("!")):
         kept = (file for file in _matches(pattern) if not is_left_out(file, inputs))
@@ -52,7 +52,9 @@ def _matches(pattern: str) -> Iterator[Path]:
 
 def _files_in(folder: Path) -> Iterator[Path]:
     results = paths.RESULTS.resolve()
-    for root, folders, names in os.walk(folder) if folder.resolve() != results else ():
+    if folder.resolve() == results:
+        return
+    for root, folders, names in os.walk(folder):
         folders[:] = [n for n in folders if n[0] != "." and Path(root, n).resolve() != results]
         yield from filter(_counts, (Path(root, name) for name in names if name[0] != "."))
 
@@ -62,7 +64,7 @@ def _counts(file: Path) -> bool:
 
 
 def distinct_files(files: Iterable[Path], besides: Iterable[Path] = ()) -> list[Path]:
-    """Sorted, each once, and by a relative path where it is in the project."""
+    """The files sorted and without repeats. Those in the project get relative paths."""
     here, known = Path.cwd(), {file.resolve() for file in besides}
     whole = (Path(os.path.abspath(file)) for file in files)  # noqa: PTH100 (keeps links)
     spelled = sorted({one.relative_to(here) if one.is_relative_to(here) else one for one in whole})

@@ -28,7 +28,7 @@ class WiseFtSpec(Frozen):
     """Mixtures of two sets of weights: (1 - alpha) × `base` + alpha × `checkpoint`."""
 
     alphas: Annotated[list[Alpha], Field(min_length=1)]
-    """One model for each. 0 is the base and 1 is the checkpoint."""
+    """The mixing weights, each of which gives a model. 0 is the base and 1 is the checkpoint."""
     base: Path | None = None
     """The weights before fine-tuning. By default, those that the model's name or tag gives."""
 
@@ -37,7 +37,7 @@ class PredictionsFile(Frozen):
     """A file of predictions, with settings of its own."""
 
     path: Path
-    """The npz, Parquet or CSV file."""
+    """The .npz file or table."""
     classes: ClassesSetting | None = None
     """What this file's outputs stand for, in place of the model's `classes`."""
 
@@ -57,11 +57,12 @@ class ModelSpec(Frozen):
     factory: Annotated[str | None, KIND] = None
     """`module:function`, which returns a torch module from normalised images to logits."""
     predictions: Annotated[dict[str, Path | PredictionsFile] | None, KIND] = None
-    """By test set, an npz, Parquet or CSV file with `id`, and `logits` or a top-1 `prediction`."""
+    """For each test set, an .npz file or table with `id`, and `logits` or a top-1 `prediction`."""
     exported: Annotated[Path | None, KIND] = None
     """A model's folder from `effrob export`: its predictions, with no weights."""
     sheet: Path | None = None
-    """A CSV file with a model per row: `name` and any of these keys. Other keys are defaults."""
+    """A table with a model in each row: `name`, and any of these keys. The entry's other keys are
+    the defaults."""
 
     pretrained: str | None = None
     """open_clip's tag, or a pattern of tags. With `checkpoint`, the tag that was fine-tuned."""
@@ -85,9 +86,10 @@ class ModelSpec(Frozen):
     """Train models from this one, on fractions and mixtures of training sets."""
 
     group: Label | None = None
-    """What the model was trained on. Without it, the model is in the group `ungrouped`."""
+    """The model's group: its training data, or its method. By default, `ungrouped`."""
     family: Label | None = None
-    """Shared by models that are not independent, such as one run's checkpoints. Often inferred."""
+    """A name shared by models that are not independent, such as one run's checkpoints. They count
+    as one run. effrob often infers it."""
     classes: ClassesSetting | None = None
     """What the outputs stand for, in order. Needed for checkpoints, factories and predictions."""
     prompts: PromptsSetting | None = None
@@ -104,7 +106,7 @@ class ModelSpec(Frozen):
     crop_mode: CropMode | None = None
     """Crop, stretch or pad to the input's shape: open_clip's shortest, squash and longest."""
     interpolation: Interpolation | None = None
-    """How to resize."""
+    """The interpolation for resizing."""
     mean: float | list[float] | None = None
     """Subtracted from pixels in the range 0 to 1: one value, or one per channel."""
     std: PositiveFloat | list[PositiveFloat] | None = None
@@ -216,7 +218,7 @@ class Model(Frozen):
     No name, group, path or resource is in it, so that renamed and moved models keep their shards.
     """
     former: Former | None = None
-    """For a factory, what its results of release 0.2.0 are found by."""
+    """For a factory, its digest in release 0.2.0, by which that release's results are found."""
     download: str | None = None
     """A key for what must be fetched, safe as a file name. Models that share it share one fetch."""
     origin: Origin | None = None
@@ -236,7 +238,7 @@ class Model(Frozen):
     assumptions: tuple[str, ...] = ()
     """What the entry leaves open that can move the scores, with how to set it."""
     training: Training | None = None
-    """Its part of a zoo, if effrob trains it."""
+    """How it is trained, if effrob trains it."""
     exported: dict[str, ExportedPair] = {}
     """By test set, for a model of an export."""
 

@@ -56,9 +56,9 @@ class InferenceSpec(Frozen):
     """The `inference` section. Only `precision` changes results."""
 
     pack: PositiveInt = 1
-    """The most pairs in one process and one allocation."""
+    """The most pairs of a model and a test set to evaluate in one job."""
     precision: Precision = "fp32"
-    """Arithmetic of the forward pass. Part of each shard's fingerprint."""
+    """The floating-point format of the forward pass. A change evaluates the models again."""
     batch_size: PositiveInt | None = None
     """Images per forward pass. By default it suits the device and the image size."""
     compile: bool = False

@@ -51,7 +51,7 @@ class TableSuite(Frozen):
     columns: str
     """Their titles, with `{corruption}` and perhaps `{severity}` for the parts that vary."""
     imagenet_c: bool = False
-    """Say that they are top-1 accuracies on ImageNet-C's own files, which gives CE and mCE."""
+    """True if they are top-1 accuracies on ImageNet-C's own files. That adds CE and mCE."""
 
     @model_validator(mode="before")
     @classmethod
@@ -72,12 +72,14 @@ class TableSpec(Frozen):
     """A table of accuracies that were measured elsewhere."""
 
     path: UserPath
-    """A CSV, TSV or Parquet file: wide, long, or one of timm's or open_clip's result tables."""
+    """A CSV, TSV, JSON Lines or Parquet file: wide, long, or a result table of timm or
+    open_clip."""
     columns: dict[str, str] = {}
     """The table's own name for a test set, or for `model`, `group`, `family`, `order`, `testset`,
     `top1` or `n`."""
     unit: Unit | None = None
-    """Needed only when the values leave it open."""
+    """Whether accuracies are percentages or fractions. Needed only if their values do not show
+    it."""
     sizes: dict[str, Annotated[int, Field(gt=0, le=MAX_IMAGES)]] = {}
     """The number of images behind each test set's accuracies. For a suite, of photos."""
     suites: dict[str, TableSuite] = {}
@@ -121,9 +123,11 @@ class StudySpec(Frozen):
     id: Names = Field(min_length=1)
     """The in-distribution test sets."""
     ood: Names = Field(min_length=1)
-    """The shifted test sets. Each is one comparison."""
+    """The shifted (out-of-distribution) test sets. The results cover each one, and their
+    average."""
     baseline: Labels = []
-    """The groups that are fitted. Other models are held out and only scored."""
+    """The groups of models to fit. Other models are held out: compared with the fit, but no part of
+    it."""
     groups: Labels | None = None
     """The groups that take part. By default, all."""
     contrasts: Annotated[list[tuple[Label, Label]], BeforeValidator(_pairs)] = []
@@ -132,7 +136,8 @@ class StudySpec(Frozen):
     """The one contrast that was planned before the results were seen, as `[group, against]`, or a
     held-out group to set against the baseline. Its p-value is not adjusted for the others."""
     margin: float = Field(default=DEFAULT_MARGIN, ge=0, le=100)
-    """The points within which two groups count as the same."""
+    """Two groups count as the same if their gap's confidence interval lies within this many
+    points."""
     metric: Metric | None = None
     """By default `top1`, or the saved fit's. `mean_per_class` counts every class alike, and
     `worst_slice` is the lowest accuracy among a test set's `slices`."""
@@ -145,16 +150,19 @@ class StudySpec(Frozen):
     seed: int = Field(default=0, ge=0)
     """Seeds the bootstrap."""
     tables: Annotated[list[TableSpec], BeforeValidator(_listed)] = []
-    """Tables whose models join the evaluated ones."""
+    """Tables of accuracies, whose models join the evaluated ones."""
     group_rules: list[GroupRule] = []
-    """Groups for the tables' models. The first match wins, over a `group` column too."""
+    """Rules that put the tables' models in groups. The first match wins, and overrides a `group`
+    column."""
     family_rules: list[FamilyRule] = []
-    """Families for any of the study's models. The first match wins, over `family` too."""
+    """Rules that mark models as related, such as one run's checkpoints. The first match wins, and
+    overrides `family`."""
     id_columns: dict[str, dict[str, str]] = {}
     """By OOD set, the tables' column that has an ID set's accuracy on that comparison's classes:
     `{r: {imagenet: imagenet_on_r}}`."""
     fit: UserPath | None = None
-    """A saved `fit.json` to score against, in place of `baseline`."""
+    """A saved fit to compare with, in place of `baseline`: a `fit.json`, or the built-in
+    `taori2020`."""
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:

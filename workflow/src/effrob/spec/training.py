@@ -22,7 +22,7 @@ from effrob.spec.errors import nearest
 from effrob.spec.resources import Resources
 
 MOST_MODELS = 5_000
-"""That one config may train."""
+"""The most models that one config may train."""
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
 """Not `${name}`, which belongs to a shell or to Hydra."""
@@ -52,7 +52,8 @@ class TrainSpec(Frozen):
     sets: Annotated[list[str], Field(min_length=1)]
     """Names from `trainsets`. Each is trained on alone, and they are mixed as `mixtures` says."""
     method: Method | None = None
-    """A linear head on the frozen network, all of its weights, or those from a random start."""
+    """`probe` trains a linear head on the frozen network, `finetune` all its weights, and `scratch`
+    all its weights from a random start."""
     command: Annotated[list[str], Field(min_length=1)] | None = None
     """In place of `method`: a trainer and its arguments, with {list}, {seed} and {output}."""
     inputs: list[str] = []
@@ -65,7 +66,7 @@ class TrainSpec(Frozen):
     alone: bool = True
     """Whether each set is also trained on alone. With false, only the `mixtures` are trained."""
     seeds: PositiveInt | Annotated[list[NonNegativeInt], Field(min_length=1)] = 1
-    """How many draws to make of each fraction and share, or their seeds."""
+    """How many models to train for each fraction and mixture, or a list of their seeds."""
 
     l2: PositiveFloat = 1.0
     """The penalty on a probe's weights: 1 / C in scikit-learn."""
@@ -95,7 +96,7 @@ class TrainSpec(Frozen):
     """For a command, the caption of an image that has none, with `{}` for its class."""
 
     pack: PositiveInt | None = None
-    """The most models trained in one job. By default, those whose pairs share one."""
+    """The most models trained in one job. By default, as many as fit in `inference.pack` pairs."""
     resources: Resources = Resources()
     """Overrides the model's `resources` for training. `runtime` is per model."""
 
@@ -170,11 +171,11 @@ class TrainSpec(Frozen):
         return any(placeholder in PLACEHOLDER.findall(word) for word in self.command or ())
 
     def _keys(self) -> set[str]:
-        """Those that apply to this method or command."""
+        """The keys that apply to this method or command."""
         return _SETTINGS[self.method] | ({"batch_size"} if self.uses("batch_size") else set())
 
     def settings(self) -> dict[str, object]:
-        """Those that can change the weights, but for the data and the seed.
+        """The settings that can change the weights, apart from the data and the seed.
 
         Defaults are left out, so that a key added in a later release keeps old fingerprints.
         """
@@ -228,7 +229,7 @@ def _check_mixture(mixture: float | list[float], sets: list[str]) -> None:
 
 
 class Training(Frozen):
-    """One model's part of a zoo."""
+    """How one model of a `train` entry is trained."""
 
     zoo: str
     """The entry that it comes from."""

@@ -38,7 +38,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 def _tag_decimals(node: yaml.Node) -> None:
-    """Elsewhere a field's type makes numbers of them. A model's `args` have no such types."""
+    """Read decimals under `args` as numbers. Other fields have a type that converts them."""
     if isinstance(node, yaml.ScalarNode):
         if not node.style and _DECIMAL.fullmatch(node.value):
             node.tag = f"{_TAG}float"

@@ -41,11 +41,11 @@ class Features:
     extractor: Extractor
 
     def of_rows(self, rows: NDArray[np.int64] | range) -> NDArray[np.float32]:
-        """For these rows of the set's index."""
+        """The features of these rows of the set's index."""
         return self.records[self.record_of_row[rows]]
 
     def require(self, weights: Weights | None) -> None:
-        """A name can be fetched again with other weights, whose features would not fit a head."""
+        """Refuse features from other weights, as when a new download of a name has changed."""
         if weights is None or weights.digest != self.extractor.weights.digest:
             raise EffrobError(
                 f"The weights of {self.extractor.weights.source} have changed since they were "
@@ -82,7 +82,7 @@ def feature_writer(
 
 
 def read_features(path: Path, record_of_row: NDArray[np.int64]) -> Features | None:
-    """None if the file is missing or damaged."""
+    """The cached features, or None if the file is missing or damaged."""
     try:
         with path.open("rb") as file:
             content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

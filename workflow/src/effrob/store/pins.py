@@ -17,7 +17,7 @@ def write_pin(path: Path, pin: Frozen) -> None:
 
 
 def read_pin(path: Path, kind: type[Pin], remedy: str) -> Pin:
-    """The first release wrote no checksum."""
+    """Read a record. One from the first release has no checksum, and is accepted."""
     try:
         content = json.loads(path.read_bytes())
         if content.pop("checksum", None) in (None, digest(content)):

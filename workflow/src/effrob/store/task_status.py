@@ -69,7 +69,7 @@ def finished_folder(run: str) -> Path:
 
 
 def last_status(key: str, folder: Path = paths.TASKS) -> TaskStatus | None:
-    """By default, of a task that has started and not succeeded."""
+    """A task's record. By default, that of a task that has started and not succeeded."""
     stored = read_record(folder / f"{key}.json")
     return None if stored is None else TaskStatus.model_validate(stored)
 

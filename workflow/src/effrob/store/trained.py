@@ -79,7 +79,7 @@ def new_folder(model: str, fingerprint: str) -> Path:
 
 
 def folders_on_disk() -> dict[str, Path]:
-    """By fingerprint, so that a renamed model keeps its weights."""
+    """The trained models' folders by fingerprint, so that a renamed model keeps its weights."""
     found = sorted(paths.TRAINED.glob(FOLDER_PATTERN))
     return {folder.suffix[1:]: folder for folder in found}
 
@@ -94,14 +94,14 @@ def set_aside(folder: Path) -> Path:
 
 
 def write_trained(training: Training, trained: Trained) -> None:
-    """Call it after train.csv is written, which is then in the present format."""
+    """Record a finished training. Call this after train.csv is written in the present format."""
     listing = _listing(training, file_digest)
     own = {"format": 2, "fingerprint": training.fingerprint, "listing": listing}
     write_record(training.folder / RECORD, trained.model_copy(update=own))
 
 
 def read_trained(folder: Path) -> Trained | None:
-    """None if the training has not finished, or its record is damaged or another's."""
+    """A training's record. None if it is unfinished, damaged, or from another training."""
     if (content := read_record(folder / RECORD)) is None:
         return None
     try:

@@ -29,7 +29,7 @@ _BYTES_OF_A_FULL_DISK = 64_000
 def run_command(
     training: Training, draws: Sequence[Drawn], outputs: ClassSpace, threads: int
 ) -> Trained:
-    """{output} keeps what an earlier attempt wrote, so that the trainer can resume."""
+    """Run the trainer. {output} keeps what an earlier attempt wrote, so that it can resume."""
     recipe, folder = training.recipe, training.folder.absolute()
     values = {
         "list": folder / LIST,
@@ -92,7 +92,7 @@ def _run(arguments: list[str], lock: int, meanwhile: Callable[[], None]) -> int:
 
 
 def _require_success(status: int, folder: Path) -> None:
-    """A trainer can exit with 0 though a full disk has cut its checkpoint."""
+    """Refuse a failed command, or a full disk, which can cut a checkpoint with no error."""
     disk = shutil.disk_usage(folder)  # some network mounts report a size of 0
     if disk.total and disk.free < _BYTES_OF_A_FULL_DISK:
         raise EffrobError(f"The disk that holds {folder} is full. Make room, and run again.")
@@ -109,7 +109,7 @@ def _is_weights(file: Path, recipe: TrainSpec) -> bool:
 
 
 def _class_folders(outputs: ClassSpace) -> list[str]:
-    """Numbered, so that a trainer that sorts them finds the order of the outputs."""
+    """The class folders' names. They are numbered, so that they sort in the outputs' order."""
     digits = len(str(len(outputs) - 1))
     return [f"{i:0{digits}}-{paths.slug(one.name)}" for i, one in enumerate(outputs)]
 

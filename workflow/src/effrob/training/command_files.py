@@ -52,7 +52,7 @@ class CommandFiles(NamedTuple):
 
 
 def command_of(training: Training) -> Command:
-    """With {seed} filled in where it is part of a longer word, which may name a file."""
+    """The command, with {seed} filled in where it is part of a longer word that may name a file."""
     values = {"seed": training.seed}
     words = training.recipe.command or ()
     return tuple(word if PLACEHOLDER.fullmatch(word) else filled(word, values) for word in words)
@@ -136,7 +136,7 @@ def _split(text: str) -> list[str]:
 
 
 def _possible_paths(word: str) -> set[str]:
-    """As in `FILE`, `key=FILE`, `@FILE` and `FILE,FILE`."""
+    """The paths that a word may hold, as in `FILE`, `key=FILE`, `@FILE` and `FILE,FILE`."""
     values = {word, word.partition("=")[2], word.rpartition("=")[2]}
     values |= {part for value in values for part in value.split(",")}
     return {path for value in values for path in (value, value.removeprefix("@")) if path}

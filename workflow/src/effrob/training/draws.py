@@ -40,14 +40,14 @@ def identity(counts: Sequence[int], portion: float, key: str) -> str:
 
 
 def _positions(sizes: Numbers, portion: float, key: str) -> Numbers:
-    """Among the images sorted by class."""
+    """The drawn images' positions among the images sorted by class."""
     rng = generator(key)
     classes = zip(sizes.cumsum() - sizes, sizes, _quotas(sizes, portion, rng), strict=True)
     return np.concatenate([start + rng.choice(n, k, replace=False) for start, n, k in classes])
 
 
 def _quotas(sizes: Numbers, portion: float, rng: np.random.Generator) -> Numbers:
-    """Rounding each class alone would bias the total, so the largest remainders round up."""
+    """Each class's number of images. The largest remainders round up, so the total is unbiased."""
     exact = (sizes * portion).round(9)
     quotas = np.maximum(exact.astype(np.int64), 1)
     spare = max(0, round(exact.sum()) - int(quotas.sum()))

@@ -65,7 +65,7 @@ def _images(drawn: Drawn) -> Iterator[tuple[Path, bytes | None]]:
 
 
 def _still_has(file: Path, content: bytes, indexed: int) -> bool:
-    """Only a file that was touched after it was indexed is read."""
+    """Whether a file still has its digest. It is read only if it was touched after indexing."""
     try:
         return file.stat().st_ctime_ns < indexed or content_digest(file.read_bytes()) == content
     except FileNotFoundError:

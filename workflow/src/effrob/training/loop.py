@@ -23,7 +23,8 @@ from effrob.training.step import Stepper
 _LOG_SECONDS = 30
 _LOG_LINES = 10
 _LOSS_OF_DIVERGENCE = 3
-"""Times the loss at the start, or of a guess if that is more."""
+"""Training has diverged at this multiple of the first loss, or of a random guess's if that is
+more."""
 
 
 def train_network(
@@ -34,7 +35,7 @@ def train_network(
     device: torch.device,
     threads: int,
 ) -> nn.Module:
-    """With a head, from the folder's checkpoint if it has one. Seed torch first."""
+    """Train a network with its head, resuming from any saved state. Seed torch first."""
     recipe, preprocessing = training.recipe, backbone.preprocessing
     learned = set(backbone.network.parameters())
     network = backbone.with_head(n_classes)

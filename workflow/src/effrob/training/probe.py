@@ -10,7 +10,8 @@ from effrob.spec.errors import EffrobError
 MOST_ITERATIONS = 2000
 _TOLERANCE = 1e-5
 _SOFTMAX_CURVATURE = 0.03
-"""Near the solution, against the start. It changes only the speed."""
+"""The loss's curvature near the solution, relative to that at the start. It affects only the
+speed."""
 _ROWS = 32_768
 _LEAST_LOG = -50
 """Smaller probabilities change nothing, and are slow once they are subnormal."""
@@ -68,7 +69,7 @@ def fit_probe(features: Tensor, labels: Tensor, n_classes: int, l2: float) -> di
 
 
 def _is_far(solution: Tensor) -> bool:
-    """Rounding can stop the solver a little short of its tolerance, which is harmless."""
+    """Whether the solver stopped far from its tolerance. Rounding can stop it a little short."""
     return solution.grad is None or bool(solution.grad.abs().max() > 100 * _TOLERANCE)
 
 

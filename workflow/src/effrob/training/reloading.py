@@ -29,11 +29,11 @@ from effrob.training.backbones import download_of
 _ROWS_AT_ONCE = 4096
 _REFERENCE_CLASSES = 32
 _TOLERANCE = 0.01
-"""Of the largest score. Another processor rounds differently, by far less."""
+"""A share of the largest score. Another processor's rounding differs by far less."""
 
 
 def load_trained(model: Model) -> Classifier:
-    """A whole network: any but a probe."""
+    """Load a trained network that is not a probe."""
     training = model.training
     assert training
     trained, file = finished(training)
@@ -69,7 +69,7 @@ def load_trained(model: Model) -> Classifier:
 
 
 def reference_scores(network: torch.nn.Module, inputs: Preprocessing) -> torch.Tensor:
-    """Taken before the weights are saved and after they are loaded. The network is on the CPU."""
+    """Scores for fixed inputs, on the CPU, to compare before saving and after loading."""
     return (
         fixed_outputs(network, inputs.geometry)[:, :_REFERENCE_CLASSES].float().nan_to_num(0, 0, 0)
     )

@@ -19,9 +19,9 @@ from effrob.spec.tables import EMPTY
 
 ANY_OOD = ""
 _NO_GROUP = {"", "n/a", "#n/a"}
-"""NA may be a group, such as a region."""
+"""The cells that mean "no group". NA is not one, since it may name a region."""
 _NO_FAMILY = EMPTY | {"none", "null", "-", "–", "—"}
-"""Read as a name, any of these would join all the models that have no family."""
+"""The cells that mean "no family". Read as a name, one would join all such models."""
 _STATISTICS = {"mean", "average", "avg", "median", "std", "stdev", "sd", "min", "max", "total"}
 
 

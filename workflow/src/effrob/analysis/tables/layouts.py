@@ -99,7 +99,7 @@ def _load(spec: TableSpec) -> Table:
 
 
 def _of_frame(path: Path, frame: pd.DataFrame) -> Table:
-    """As text, so that it passes the same checks as a file. No float loses a digit."""
+    """A DataFrame as a table of text, so that it is checked like a file. No digit is lost."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     rows = frame.astype("string").fillna("").to_numpy().tolist()

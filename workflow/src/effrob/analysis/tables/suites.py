@@ -42,7 +42,7 @@ def suite_columns(name: str, suite: TableSuite, titles: Iterable[str]) -> dict[M
 
 
 def mean_readings(members: Iterable[Readings], size: int | None) -> dict[tuple[str, str], Reading]:
-    """Of the models that have every member. The members show the same `size` photos."""
+    """The mean accuracy of each model that has every member. All show the same `size` photos."""
     first, *rest = members
     return {
         key: replace(

@@ -161,7 +161,7 @@ def _read_slice(place: Place) -> bytes:
 
 
 def _decompressor(path: Path) -> Callable[[Path], io.BufferedIOBase] | None:
-    """Goes by content: ImageNet-V2 has been served as a plain tar named .tar.gz."""
+    """The decompressor, chosen by content: ImageNet-V2 has been a plain tar named .tar.gz."""
     with path.open("rb") as file:
         head = file.read(262)
     return None if head[257:] == b"ustar" else _DECOMPRESSORS.get(head[:3])

@@ -117,7 +117,7 @@ def _arrow_shard(path: Path) -> _Shard:
 
 
 def _arrow(path: Path) -> pa.Table:
-    """Mapped, so that only the cells which are asked for are read."""
+    """A memory-mapped Arrow file, so that only the cells that are asked for are read."""
     with reading(path), pa.memory_map(str(path)) as file:
         is_stream = file.read(6) != b"ARROW1"
         file.seek(0)

@@ -73,7 +73,7 @@ def label_title(source: Source, table: Table) -> str:
 
 
 def labels_of(source: Source, table: Table) -> list[str | int | None]:
-    """Where another column names the class of each number, the names decide."""
+    """Each row's label. If another column names the class of each number, the names decide."""
     cells = table.column(title := label_title(source, table))
     if plain(title) == plain(_KAGGLE_LABELS):  # a wnid and a box, for each object
         cells = [str(cell).partition(" ")[0] for cell in cells]
@@ -88,7 +88,7 @@ def labels_of(source: Source, table: Table) -> list[str | int | None]:
 
 
 def captions_of(source: Source, table: Table) -> dict[int, str]:
-    """By row. Only training has a use for them. With `slices`, the rows' slices instead."""
+    """Each row's caption, which only training uses. With `slices`, each row's slice instead."""
     if source.spec.slices:
         return _slices_of(source, table)
     title = table.find(*_CAPTION_COLUMNS) if source.is_training else None
@@ -97,7 +97,7 @@ def captions_of(source: Source, table: Table) -> dict[int, str]:
 
 
 def _slices_of(source: Source, table: Table) -> dict[int, str]:
-    """Such as `y=0, place=1`, for the rows that have every value."""
+    """Each row's slice, such as `y=0, place=1`, for the rows that have every value."""
     columns = []
     for name in source.spec.slices:
         if (title := table.find(name)) is None:

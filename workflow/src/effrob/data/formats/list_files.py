@@ -13,7 +13,7 @@ LIST_SUFFIXES = (".txt", ".lst", ".list")
 
 
 def read_list(source: Source, path: Path, content: bytes | None) -> Table | None:
-    """None if the file is empty, or is a table whose header is unknown."""
+    """Read a list. None if the file is empty, or is a table whose header is unknown."""
     with open_text(path, content) as file:
         stripped = ((number, line.strip()) for number, line in enumerate(file, start=1))
         lines = {number: line for number, line in stripped if line and line[0] != "#"}

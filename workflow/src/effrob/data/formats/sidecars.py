@@ -151,7 +151,7 @@ def _folders_hold(source: Source, folders: Mapping[str, str | int | None], rival
 
 
 def _meanings(source: Source, labels: set[Any]) -> dict[Any, int | None] | None:
-    """None unless they are all labels of the declared classes."""
+    """The class that each label means, or None unless all belong to the declared classes."""
     with suppress(EffrobError):
         return None if None in labels else source.labelling.positions(labels, None)
     return None

@@ -18,7 +18,7 @@ def refuse_several_splits(tree: Tree) -> None:
 
 
 def split_notes(tree: Tree, files: Iterable[str]) -> list[str]:
-    """DomainNet, Food-101 and others keep all their splits in one tree, with a list for each."""
+    """Notes on splits that lie mixed in one tree, as those of DomainNet and Food-101 do."""
     notes = []
     if len(splits := _split_folders(tree, depth=1)) > 1:
         notes.append(f"The folders {some(splits)} within the classes are all used, as one set.")

@@ -34,7 +34,7 @@ def is_image(name: str) -> bool:
 
 
 def may_be_image(name: str) -> bool:
-    """In a class folder, a file of unknown type must decode or fail: it is not passed over."""
+    """Whether to try a file as an image. One of unknown type is tried, and never skipped."""
     base = name.rpartition("/")[2].lower()
     if is_image(base):
         return True
