@@ -11,6 +11,7 @@ from effrob.analysis.intervals import GROUP_SHARE
 from effrob.analysis.readings import EVALUATED, Remarks
 from effrob.analysis.trials import MAX_COOKS_DISTANCE, cooks_distance
 from effrob.analysis.verdicts import extrapolated, predicted_without_self
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import some
 
 MAX_VARIANCE_INFLATION = 10
@@ -231,7 +232,5 @@ def check_twins(
 
 
 def _sharing(keys: Mapping[str, Hashable]) -> list[str]:
-    names = defaultdict(list)
-    for model in sorted(keys):
-        names[keys[model]].append(model)
+    names = grouped((keys[model], model) for model in sorted(keys))
     return [" = ".join(same) for same in names.values() if len(same) > 1]

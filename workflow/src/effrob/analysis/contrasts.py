@@ -12,6 +12,7 @@ from effrob.analysis.gaps import Gap, average
 from effrob.analysis.results import AVERAGE
 from effrob.analysis.scales import Floats
 from effrob.analysis.trials import FAILS_BEND
+from effrob.spec.collecting import grouped
 from effrob.spec.studies import StudySpec
 
 SHRUNK = 0.5
@@ -71,9 +72,7 @@ def _averages(sets: Sequence[GapsByFit]) -> GapsByFit:
     """Of the pairs that every set has: a mean over fewer sets would not be comparable."""
     averages = {}
     for fit in sets[0]:
-        by_pair: dict[tuple[str, str], list[Gap]] = {}
-        for gap in (gap for by_fit in sets for gap in by_fit[fit]):
-            by_pair.setdefault(gap.pair.names, []).append(gap)
+        by_pair = grouped((gap.pair.names, gap) for by_fit in sets for gap in by_fit[fit])
         averages[fit] = [average(gaps) for gaps in by_pair.values() if len(gaps) == len(sets)]
     return averages
 

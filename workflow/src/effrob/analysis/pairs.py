@@ -9,6 +9,7 @@ import numpy as np
 from effrob.analysis.comparison import Comparison
 from effrob.analysis.offsets import Rows
 from effrob.analysis.readings import Remarks
+from effrob.spec.collecting import grouped
 from effrob.spec.groups import BASELINE
 from effrob.spec.studies import StudySpec
 
@@ -54,9 +55,8 @@ def whole_baseline(comparison: Comparison) -> Side:
 
 
 def sides_of(comparison: Comparison, *, fitted: bool) -> dict[str, Side]:
-    rows: dict[str, list[int]] = {}
-    for row in np.flatnonzero(comparison.in_baseline == fitted).tolist():
-        rows.setdefault(str(comparison.groups[row]), []).append(row)
+    chosen = np.flatnonzero(comparison.in_baseline == fitted).tolist()
+    rows = grouped((str(comparison.groups[row]), row) for row in chosen)
     return {name: Side(name, np.array(rows[name]), fitted) for name in sorted(rows)}
 
 

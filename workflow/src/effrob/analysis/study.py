@@ -21,7 +21,7 @@ from effrob.analysis.same_images import check_same_images
 from effrob.analysis.scored import Scored
 from effrob.analysis.sources import Sources, load_sources
 from effrob.analysis.summaries import group_lines, paper_tables
-from effrob.spec.errors import EffrobError, Problems
+from effrob.spec.errors import Problems, prefixing
 from effrob.spec.studies import StudySpec
 
 
@@ -161,7 +161,5 @@ def _baseline(sources: Sources, comparison: Comparison, id_sets: tuple[str, ...]
         return sources.saved.baseline_for(comparison.ood, id_sets)
     scaled = comparison.scaled[comparison.in_baseline]
     columns = comparison.columns_of(id_sets)
-    try:
+    with prefixing(f"{comparison.ood}:"):
         return least_squares(id_sets, comparison.scale, scaled[:, columns], scaled[:, -1])
-    except EffrobError as error:
-        raise EffrobError(f"{comparison.ood}: {error}") from None

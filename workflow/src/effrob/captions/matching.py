@@ -5,7 +5,6 @@ separate words, so "Tiger-Shark" is the phrase "tiger shark" and "tiger, shark" 
 """
 
 import unicodedata
-from collections import defaultdict
 from functools import cache
 from itertools import chain
 
@@ -14,6 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 from numpy.typing import NDArray
+
+from effrob.spec.collecting import grouped
 
 Names = tuple[tuple[str, ...], ...]
 """For each class, the names that stand for it."""
@@ -68,11 +69,8 @@ def plain(name: str) -> str:
 
 def owners(names: Names) -> dict[str, list[int]]:
     """The classes that have each plain name."""
-    found = defaultdict(list)
-    for label, class_names in enumerate(names):
-        for name in dict.fromkeys(map(plain, class_names)):
-            found[name].append(label)
-    return dict(found)
+    distinct = (dict.fromkeys(map(plain, class_names)) for class_names in names)
+    return grouped((name, label) for label, own in enumerate(distinct) for name in own)
 
 
 def match(texts: pa.Array, names: Names, are_tags: bool) -> NDArray[np.int64]:

@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from effrob.spec import paths
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, Problems, some
 
 if TYPE_CHECKING:
@@ -133,10 +134,9 @@ def status(configfile: ConfigFile = paths.CONFIG) -> None:
     active = [locks.active_run(), *locks.runs_with_live_jobs()]
     active += slurm.submitting_runs() if queued else []
     states = {(p.model, p.testset): state_of(plan, p, active) for p in plan.pairs}
-    columns = defaultdict(list)
     suite_of = {name: suite for suite, members in plan.suites.items() for name in members}
-    for name in (name for name, testset in plan.testsets.items() if not testset.scored_from):
-        columns[suite_of.get(name, name)].append(name)
+    evaluated = (name for name, testset in plan.testsets.items() if not testset.scored_from)
+    columns = grouped((suite_of.get(name, name), name) for name in evaluated)
 
     def cell(model: str, testsets: list[str]) -> str:
         counts = Counter(states.get((model, name), "-") for name in testsets)

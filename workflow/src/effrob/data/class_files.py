@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from effrob.data.imagenet import is_wnid
-from effrob.spec.errors import EffrobError, some
+from effrob.spec.errors import EffrobError, prefixing, some
 from effrob.spec.files import read_text
 from effrob.spec.tables import SUFFIXES, Header, format_of, read_table
 from effrob.spec.yamlfile import read_yaml
@@ -40,7 +40,7 @@ class ClassFile:
 def read_class_file(path: Path, *, for_prompts: bool = False) -> ClassFile:
     """In `{one: 1}`, the number is a label, or `for_prompts` the word to ask for."""
     entries = _table_columns(path) if format_of(path) in SUFFIXES else read_entries(path)
-    try:
+    with prefixing(f"{path}:"):
         if isinstance(entries, tuple):
             return _from_columns(*entries)
         if isinstance(entries, dict):
@@ -50,8 +50,6 @@ def read_class_file(path: Path, *, for_prompts: bool = False) -> ClassFile:
         names = as_names(entries)
         is_text = path.suffix.lower() not in (".json", ".yaml", ".yml")
         return _from_lines(names) if is_text else ClassFile(names)
-    except EffrobError as error:
-        raise EffrobError(f"{path}: {error}") from None
 
 
 def read_entries(path: Path) -> object:

@@ -8,7 +8,7 @@ from pathlib import Path
 from effrob.data.class_files import read_class_file
 from effrob.data.imagenet import SUBSETS, clip_names, is_wnid, lemmas, wnids
 from effrob.spec.classes import ClassesSetting, ClassSpace, ImageClass
-from effrob.spec.errors import EffrobError, nearest, some
+from effrob.spec.errors import EffrobError, nearest, prefixing, some
 from effrob.spec.files import require
 
 CIFAR_10 = (
@@ -86,10 +86,8 @@ def _built_in(name: str) -> ClassSpace:
 
 def _space_in_file(path: Path) -> ClassSpace:
     listed = read_class_file(path)
-    try:
+    with prefixing(f"{path}:"):
         return _space(listed.members or listed.names)
-    except EffrobError as error:
-        raise EffrobError(f"{path}: {error}") from None
 
 
 def _space(entries: Sequence[str] | Mapping[str, Sequence[str]]) -> ClassSpace:

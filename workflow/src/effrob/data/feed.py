@@ -13,7 +13,8 @@ from PIL import Image
 from effrob.data.geometry import to_pixels
 from effrob.data.images import image_order, open_images, read_labels
 from effrob.data.pixels import cache_path, checksum, store_pixels
-from effrob.data.threads import batched, per_image
+from effrob.data.threads import per_image
+from effrob.spec.collecting import batched
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import atomic
 from effrob.spec.pool import in_threads

@@ -4,7 +4,7 @@ Each image's side is recorded by its content, so new images and corrected labels
 """
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from effrob.data.index_memo import Built, derived, load_index, signatures
 from effrob.spec import paths
 from effrob.spec.base import Frozen
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.testsets import TestSet
 from effrob.store.pins import read_pin, write_pin
@@ -77,9 +78,7 @@ def split(index: "Index", share: float, seed: int, before: Sides) -> Sides:
     Identical images go together, even under different labels. They are drawn in the order of a
     hash of their content, which no name and no release of effrob can change.
     """
-    labels: dict[bytes, list[int]] = defaultdict(list)
-    for image, label in zip(index.digests, index.labels, strict=True):
-        labels[image].append(label)
+    labels = grouped(zip(index.digests, index.labels, strict=True))
     wanted = {label: int(share * count + 0.5) for label, count in Counter(index.labels).items()}
     taken = Counter(label for image in labels if before.get(image) for label in labels[image])
     sides, new = dict(before), labels.keys() - before.keys()

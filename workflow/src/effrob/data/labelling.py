@@ -19,6 +19,7 @@ from effrob.data.imagenet import SUBSETS, is_wnid, wnids
 from effrob.data.objectnet import objectnet_classes
 from effrob.data.presets import Preset
 from effrob.spec.classes import ClassSpace
+from effrob.spec.collecting import unambiguous
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.spec.testsets import TestSetSpec
 
@@ -100,8 +101,7 @@ class Labelling:
     def _by_name(self) -> dict[str, int | None]:
         exact: dict[str, int | None] = dict.fromkeys(wnids() if self.is_wnid_list else self.foreign)
         exact |= {key: i for i, image_class in enumerate(self.stored) for key in image_class.keys}
-        counts = Counter(map(_folded, exact))
-        return {_folded(key): i for key, i in exact.items() if counts[_folded(key)] == 1} | exact
+        return unambiguous((_folded(key), i) for key, i in exact.items()) | exact
 
     def _are_numbers(self, texts: Sequence[str]) -> bool:
         """Numbers count positions, unless the classes themselves are named by other numbers."""

@@ -13,7 +13,7 @@ from effrob.data.index_memo import Built
 from effrob.data.labelling import Labelling, labelling
 from effrob.data.photos import VAL_NAME, Original
 from effrob.data.presets import find_preset
-from effrob.spec.errors import EffrobError, some
+from effrob.spec.errors import EffrobError, prefixing, some
 from effrob.spec.files import FileMemo, digest, read_text, require
 from effrob.spec.testsets import TestSet, TestSetSpec
 
@@ -77,10 +77,8 @@ def _right_classes(original: Original, entry: TestSetSpec, file: Path) -> list[l
     is_lists = file.suffix.lower() == ".json"
     source = Source(entry, None, file, file, {}, labels)
     given = _read_lists(original, file) if is_lists else _read_table(original, source)
-    try:
+    with prefixing(f"{file}:"):
         stored = labels.positions({label for own in given.values() for label in own}, None)
-    except EffrobError as error:
-        raise EffrobError(f"{file}: {error}") from None
     scored = {label: None if at is None else labels.targets[at] for label, at in stored.items()}
     right = [
         sorted({c for one in given[id_] if (c := scored[one]) is not None})

@@ -4,7 +4,7 @@ from effrob.data.class_files import as_names, read_class_file, read_entries
 from effrob.data.class_spaces import setting_file
 from effrob.data.imagenet import clip_templates, is_wnid, wnids
 from effrob.spec.classes import ClassNamesSetting, ClassSpace, ImageClass, PromptsSetting
-from effrob.spec.errors import EffrobError, nearest
+from effrob.spec.errors import EffrobError, nearest, prefixing
 
 DEFAULT = "openai-imagenet"
 _IN_OPEN_CLIP = {
@@ -35,10 +35,8 @@ def resolve_prompts(setting: PromptsSetting | None) -> tuple[str, ...]:
         return _templates([setting])
     path = setting_file(setting, BUILT_IN)
     entries = read_entries(path)
-    try:
+    with prefixing(f"{path}:"):
         return _templates(as_names(entries))
-    except EffrobError as error:
-        raise EffrobError(f"{path}: {error}") from None
 
 
 def fill(template: str, name: str) -> str:

@@ -12,7 +12,7 @@ from effrob.data.formats.splits import has_word
 from effrob.data.formats.walk import matcher
 from effrob.data.numbering import numbering_doubts
 from effrob.data.presets import Preset
-from effrob.spec.errors import EffrobError, some
+from effrob.spec.errors import EffrobError, prefixing, some
 
 
 class Chosen(NamedTuple):
@@ -105,10 +105,8 @@ def _positions(
     if garbled := [ascii(e.id) for e in entries if re.search("[\ud800-\udfff]", e.id)]:
         raise EffrobError(f"{source.root}: names are not UTF-8: {some(garbled, 5)}. Rename them.")
     labels = {entry.label for entry in entries if entry.label is not None}
-    try:
+    with prefixing(f"{source.root}:"):
         return source.labelling.positions(labels, listing.class_names)
-    except EffrobError as error:
-        raise EffrobError(f"{source.root}: {error}") from None
 
 
 def _refuse_lookalike(source: Source, preset: Preset, origin: str) -> None:

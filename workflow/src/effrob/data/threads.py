@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import islice
 from typing import TypeVar
 
 from tqdm import tqdm
 
+from effrob.spec.collecting import batched
 from effrob.spec.errors import EffrobError
 from effrob.spec.pool import in_threads
 
@@ -45,9 +45,3 @@ def per_image(
     with closing(tasks):
         for results in tasks:
             yield from results
-
-
-def batched(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch

@@ -1,7 +1,6 @@
 """A set's folder in an export: each image's id, label and digest, and how to read a copy."""
 
 import csv
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from effrob.data.presets import find_preset
 from effrob.data.slices import read_slices, slices_index
 from effrob.export.private_paths import ids_without_folder, without_folders
 from effrob.planning.image_sets import ImageSets
+from effrob.spec.collecting import grouped
 from effrob.spec.files import file_digest
 from effrob.spec.testsets import TestSet, TestSetSpec
 from effrob.store.pins import write_pin
@@ -56,19 +56,15 @@ def write_set(
 def write_other_labels(file: Path, testset: TestSet, source: TestSet) -> None:
     """A table of corrections that gives `testset` again, from the exported `source`."""
     assert testset.answers
-    answers, ids, right = (
-        read_index(testset.answers),
-        read_index(source.index).ids,
-        defaultdict(list),
-    )
-    for name, label in zip(answers.ids, answers.labels, strict=True):
-        right[name].append(testset.classes[label].name)
+    answers, ids = read_index(testset.answers), read_index(source.index).ids
+    names = (testset.classes[label].name for label in answers.labels)
+    right = grouped(zip(answers.ids, names, strict=True))
     file.parent.mkdir(parents=True)
     with file.open("w", encoding="utf-8", newline="") as table:
         writer = csv.writer(table)
         writer.writerow(("id", "label"))
         for name, public in zip(ids, ids_without_folder(ids), strict=True):
-            writer.writerows((public, label) for label in right[name] or [NO_LABEL])
+            writer.writerows((public, label) for label in right.get(name, [NO_LABEL]))
 
 
 def _how_to_read_a_copy(entry: TestSetSpec, whole: TestSet, index: Index) -> ExportedSet:

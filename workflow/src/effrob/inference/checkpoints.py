@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from effrob.models.cards import ONE_OUTPUT
 from effrob.models.ema_selection import copies_in, sections, weights_under
 from effrob.models.outline import read_outline
-from effrob.spec.errors import EffrobError, some
+from effrob.spec.errors import EffrobError, prefixing, some
 
 State = dict[str, torch.Tensor]
 
@@ -58,12 +58,10 @@ def read_checkpoint(path: Path, ema: bool | None = None, under: str | None = Non
             f"{path} holds {holds}no state dict. Save `model.state_dict()`: a whole model is "
             "code, which is never run."
         )
-    try:
+    with prefixing(f"{path}"):
         if under:
             return Checkpoint(path, _plain_names(weights_under(content, torch.Tensor, under)))
         state, is_averaged = copies_in(content, torch.Tensor).choose(ema)
-    except EffrobError as error:
-        raise EffrobError(f"{path} {error}") from None
     first = next(iter(state.values()))
     around = next(one for one in found.values() if any(each is first for each in one.values()))
     is_part = len(around) > len(state)

@@ -30,6 +30,7 @@ from effrob.models.transformers_library import (
     check_config,
     has_text_tower,
 )
+from effrob.spec.collecting import batched
 from effrob.spec.errors import EffrobError
 from effrob.spec.models import Model
 from effrob.spec.provenance import Weights
@@ -93,8 +94,7 @@ def _zero_shot(builder: "_Builder", model: Model, download: Download, cache: Pat
 
     def embed(prompts: list[str], device: torch.device) -> torch.Tensor:
         parts = []
-        for start in range(0, len(prompts), _PROMPTS_AT_ONCE):
-            batch = prompts[start : start + _PROMPTS_AT_ONCE]
+        for batch in batched(prompts, _PROMPTS_AT_ONCE):
             tokens = tokenizer(
                 batch, padding=padding, max_length=length, truncation=True, return_tensors="pt"
             ).to(device)

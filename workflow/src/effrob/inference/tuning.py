@@ -4,13 +4,15 @@ What is applied depends on the architecture alone, never on a timing, so reruns 
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
+
+from effrob.spec.collecting import nested
 
 _FEWEST_CONVOLUTIONS = 3
 """With fewer, the network is a transformer with a patch embedding, and channels-last slows it."""
@@ -99,17 +101,9 @@ class _Uses(TorchFunctionMode):
         kwargs: dict[str, object] | None = None,
     ) -> object:
         result = func(*args, **(kwargs or {}))
-        if result is None or any(True for _ in _tensors(result)):  # None: written in place
-            self.counts.update(map(id, _tensors([*args, *(kwargs or {}).values()])))
+        if result is None or nested(result, torch.Tensor):  # None: written in place
+            self.counts.update(map(id, nested([args, kwargs], torch.Tensor)))
         return result
-
-
-def _tensors(value: object) -> Iterator[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _tensors(item)
 
 
 def _fold(pairs: list[tuple[Any, Any]]) -> dict[nn.Module, nn.Module]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from effrob.jobs.isolation import Task, Together, work_through
 from effrob.models.library import process_key
 from effrob.planning import steps
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import write_text
 from effrob.spec.plan import Pair, Plan
@@ -50,9 +51,7 @@ def _failed_among(plan: Plan, pairs: Sequence[Pair], threads: int, gpu: bool) ->
         return Worker(plan, threads, gpu)
 
     gc.set_threshold(100_000)  # by default, importing torch and timm spends a second collecting
-    by_process = defaultdict(list)
-    for pair in pairs:
-        by_process[process_key(plan.models[pair.model])].append(pair)
+    by_process = grouped((process_key(plan.models[pair.model]), pair) for pair in pairs)
     if len(by_process) > 1:
         importlib.import_module("effrob.jobs.worker")  # torch, once for all the child processes
     tasks: list[Task | Together] = []

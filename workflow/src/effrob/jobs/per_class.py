@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from effrob.data.class_spaces import prompt_name
 from effrob.jobs.shard_warnings import Scores
+from effrob.spec.collecting import batched
 from effrob.spec.files import atomic
 from effrob.spec.sheets import write_csv
 from effrob.spec.testsets import TestSet
@@ -47,8 +48,7 @@ def _parts(name: str, testset: TestSet, by_model: Mapping[str, bytes]) -> Iterat
         pa.array(texts).dictionary_encode() for texts in (keys, map(prompt_name, keys))
     )
     step = max(1, _ROWS_AT_ONCE // len(present))
-    every = list(by_model)
-    for models in (every[start : start + step] for start in range(0, len(every), step)):
+    for models in batched(by_model, step):
         correct = np.concatenate([np.frombuffer(by_model[m], np.int32)[present] for m in models])
         of_model, of_class = np.divmod(np.arange(len(correct), dtype=np.int32), len(present))
         n = np.array(testset.counts, np.int32)[present][of_class]

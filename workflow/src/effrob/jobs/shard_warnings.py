@@ -10,6 +10,7 @@ from effrob.models.wording import folder_like_words
 from effrob.planning.cropping import cropping_warnings
 from effrob.planning.trained_leaks import trained_leak_warnings
 from effrob.spec import paths
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.plan import Plan
 from effrob.spec.testsets import TestSet
@@ -109,10 +110,9 @@ def unknown_top5(plan: Plan, scores: Scores) -> list[str]:
 def _said_once(plan: Plan, remarks: Mapping[str, Sequence[str]]) -> list[str]:
     """Each set's remarks under its name. One that a suite's members share takes one line."""
     suite_of = {name: suite for suite, members in plan.suites.items() for name in members}
-    about = defaultdict(list)
-    for name, own in remarks.items():
-        for remark in own:
-            about[suite_of.get(name, name), remark].append(name)
+    about = grouped(
+        ((suite_of.get(name, name), remark), name) for name in remarks for remark in remarks[name]
+    )
     return [
         f"{entry if len(names) == len(plan.suites.get(entry, ())) else some(names, 3)}: {remark}"
         for (entry, remark), names in about.items()
@@ -154,9 +154,7 @@ def _reused_files(scores: Scores) -> Iterator[str]:
 
 
 def _lacking_outputs(testset: TestSet, scored: Mapping[str, Score]) -> Iterator[str]:
-    lacking = defaultdict(list)
-    for model, score in scored.items():
-        lacking[score.provenance.missing_classes].append(model)
+    lacking = grouped((score.provenance.missing_classes, model) for model, score in scored.items())
     for missing, models in lacking.items():
         if missing:
             classes = ", ".join(testset.classes[index].name for index in missing)

@@ -1,13 +1,13 @@
 """The training job: one model or several, among which a failure loses only its own."""
 
 import sys
-from collections import defaultdict
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from effrob.jobs.isolation import Task, work_through
 from effrob.models.library import process_key
 from effrob.planning import steps
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.models import Model
 from effrob.spec.plan import Plan
@@ -45,15 +45,13 @@ class _Job:
         self._plan, self._threads, self._gpu = plan, threads, gpu
         self._sampler = Sampler(plan.trainsets)
         # Entries that evaluate different checkpoints of one command share its training.
-        self._wanted: dict[str, list[Training]] = defaultdict(list)
-        for name in plan.to_train:
-            if training := plan.models[name].training:
-                self._wanted[training.fingerprint].append(training)
+        trainings = filter(None, (plan.models[name].training for name in plan.to_train))
+        self._wanted = grouped((training.fingerprint, training) for training in trainings)
 
     def task(self, model: Model) -> Task:
         training = model.training
         assert training
-        wanted = self._wanted[training.fingerprint]
+        wanted = self._wanted.get(training.fingerprint, [])
         return Task(
             key=steps.training_key(training),
             fingerprint=training.fingerprint,

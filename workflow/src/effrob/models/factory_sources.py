@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from effrob.models.python_sources import Source, all_sources, joined, nearby_sources
+from effrob.spec.collecting import nested
 from effrob.spec.inputs import distinct_files, is_left_out, listed_files
 from effrob.spec.models import ModelSpec
 
@@ -24,7 +25,7 @@ class FactoryFiles(NamedTuple):
 
 def factory_files(file: Path, spec: ModelSpec) -> FactoryFiles:
     """Weights do not count where a checkpoint overwrites them."""
-    arguments, published = _texts(spec.args), spec.uses_published_weights
+    arguments, published = nested(spec.args, str), spec.uses_published_weights
     is_scratch = spec.train is not None and spec.train.method == "scratch"
     found = (
         _used(nearby_sources(file), arguments, with_weights=published),
@@ -38,7 +39,7 @@ def factory_files(file: Path, spec: ModelSpec) -> FactoryFiles:
 
 def named_files(file: Path, spec: ModelSpec) -> set[Path]:
     """Every file that a string in its sources or its `args` names, whether tracked or not."""
-    arguments = _texts(spec.args)
+    arguments = nested(spec.args, str)
     texts, folders, _ = _mentions(all_sources(file, arguments), arguments)
     return set(filter(os.path.isfile, joined(folders, texts)))
 
@@ -46,13 +47,6 @@ def named_files(file: Path, spec: ModelSpec) -> set[Path]:
 def knows_its_place(file: Path) -> bool:
     """Whether a copy of it in another folder may read other files."""
     return any(source.knows_its_place for source in nearby_sources(file).values())
-
-
-def _texts(value: object) -> list[str]:
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return [text for item in items for text in _texts(item)]
-    return [value] if isinstance(value, str) else []
 
 
 def _mentions(

@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from effrob.spec.collecting import grouped
 from effrob.spec.models import Model
 
 _SUFFIX = re.compile(r"(\.(pt|pth|tar|bin|ckpt|safetensors))+$")
@@ -151,10 +152,7 @@ def _related(models: Sequence[Model], runs: Mapping[str, Hashable]) -> list[list
             keys.append(model.files[str(spec.checkpoint.expanduser())])
         for key in keys:
             parent[root(index)] = root(first.setdefault(key, index))
-    joined = defaultdict(list)
-    for index, model in enumerate(models):
-        joined[root(index)].append(model)
-    return list(joined.values())
+    return list(grouped((root(index), model) for index, model in enumerate(models)).values())
 
 
 def _names_below(models: Sequence[Model]) -> dict[str, int]:

@@ -6,7 +6,6 @@ digest equals that of an entry with the same setting written out.
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -17,6 +16,7 @@ from effrob.models.catalogue import Catalogue
 from effrob.models.checkpoint_facts import Facts, options_beside
 from effrob.models.library import library_of
 from effrob.models.trainers import Doubt, Options, Trainer, settings_of, trainer_of
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.models import Model, ModelSpec
 
@@ -65,10 +65,7 @@ def require_as_trained(
 
 def assumptions(models: Iterable[Model]) -> list[str]:
     """A warning for each thing that was assumed, with the models that it holds for."""
-    names = defaultdict(list)
-    for model in models:
-        for note in model.assumptions:
-            names[note].append(model.name)
+    names = grouped((note, model.name) for model in models for note in model.assumptions)
     return [f"{some(each, 10)}: {note}" for note, each in names.items()]
 
 

@@ -4,12 +4,12 @@ Such a result is taken over if it is newer than those files. It then keeps its f
 for as long as their content stays the same.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from effrob.spec import paths
+from effrob.spec.collecting import grouped
 from effrob.spec.files import digest, read_record, write_record
 from effrob.spec.models import Model
 from effrob.spec.testsets import TestSet
@@ -43,13 +43,11 @@ class FormerResults:
 
 def mark_former_outputs(models: Iterable[Model], folders: Iterable[Path]) -> None:
     """A file that was last written while that release ran a model's command is its output."""
-    by_name = defaultdict(list)
-    for folder in folders:
-        by_name[folder.stem].append(folder)
+    by_name = grouped((folder.stem, folder) for folder in folders)
     for model in models:
         if not (model.training and model.training.recipe.command):
             continue
-        for folder in by_name[paths.slug(model.name)]:
+        for folder in by_name.get(paths.slug(model.name), ()):
             record, class_map = trained.read_trained(folder), folder / "class_map.txt"
             if record and record.format == 1 and class_map.exists():
                 start, end = _time(class_map), _time(folder / trained.RECORD)
@@ -99,9 +97,7 @@ def with_former_digests(
     on_disk: Mapping[str, Sequence[Path]],
 ) -> dict[str, Model]:
     """The same models, those whose shards are taken over with their former digest."""
-    testsets = defaultdict(list)
-    for name, testset in pairs:
-        testsets[name].append(testset)
+    testsets = grouped(pairs)
 
     def has_newer_shards(model: Model) -> bool:
         assert model.former

@@ -10,6 +10,7 @@ from effrob.data.pixels import cache_path
 from effrob.models.library import process_key
 from effrob.planning import steps
 from effrob.spec import paths
+from effrob.spec.collecting import batched, grouped
 from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan
 
@@ -123,14 +124,11 @@ def _packs(plan: Plan, pending: Sequence[Pair], size: int) -> tuple[tuple[str, .
 
     Pairs that wait for different jobs stay apart, so that a failure holds back no other pair.
     """
-    together = defaultdict(list)
-    for pair in pending:
-        together[pair.model, steps.preparations(plan, pair)].append(pair.shard)
+    together = grouped(((p.model, steps.preparations(plan, p)), p.shard) for p in pending)
     packs: dict[object, list[list[str]]] = defaultdict(list)
     for (model, awaited), shards in together.items():
         alike = packs[plan.models[model].spec.resources, awaited, plan.training_jobs.get(model)]
-        for start in range(0, len(shards), size):
-            chunk = shards[start : start + size]
+        for chunk in batched(shards, size):
             if alike and len(alike[-1]) + len(chunk) <= size:
                 alike[-1].extend(chunk)
             else:

@@ -3,12 +3,12 @@
 Such weights stay as they are when a set changes, so a holdout does not keep the two apart.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
 from effrob.data.indexfile import read_index
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import some
 from effrob.spec.files import read_record
 from effrob.spec.models import Model
@@ -21,9 +21,8 @@ Sets = Mapping[str, TestSet]
 def trained_leak_warnings(
     pairs: Iterable[tuple[Model, str]], trainsets: Sets, testsets: Sets
 ) -> list[str]:
-    affected = defaultdict(list)
-    for model, _, leak in trained_leaks(pairs, trainsets, testsets):
-        affected[leak].append(model)
+    leaks = trained_leaks(pairs, trainsets, testsets)
+    affected = grouped((leak, model) for model, _, leak in leaks)
     return [f"{some(dict.fromkeys(models), 10)}: {leak}" for leak, models in affected.items()]
 
 

@@ -11,6 +11,7 @@ from effrob.data.class_spaces import match_outputs
 from effrob.predictions.batches import whole_number
 from effrob.predictions.layout import ONE_COLUMN
 from effrob.spec.classes import ClassSpace, ImageClass
+from effrob.spec.collecting import unambiguous
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.store.rankings import Integers
 
@@ -134,9 +135,7 @@ def _bad_numbers(numbers: Sequence[int], declared: ClassSpace | None) -> EffrobE
 def _by_name(space: ClassSpace) -> dict[str, ImageClass]:
     exact = {member: ImageClass(name=member) for one in space for member in one.members}
     exact |= {one.name: one for one in space}
-    folded = {name: _folded(name) for name in exact}
-    counts = Counter(folded.values())
-    return {key: exact[name] for name, key in folded.items() if counts[key] == 1} | exact
+    return unambiguous((_folded(name), one) for name, one in exact.items()) | exact
 
 
 def _folded(name: str) -> str:

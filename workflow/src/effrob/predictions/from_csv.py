@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from effrob.predictions.batches import BATCH_ROWS, Batch, Content
 from effrob.predictions.layout import ID_TITLES, IsClass, Layout, find_layout
+from effrob.spec.collecting import batched
 from effrob.spec.errors import EffrobError
 from effrob.spec.tables import Header, Line, open_rows
 from effrob.store.rankings import Reals
@@ -31,7 +31,7 @@ def open_csv(path: Path, is_class: IsClass) -> Iterator[Content]:
 def _batches(rows: Iterator[Line], header: Sequence[str], layout: Layout) -> Iterator[Batch]:
     position = {title: number for number, title in enumerate(header)}
     scores = [position[title] for title in layout.logits]
-    while batch := list(islice(rows, BATCH_ROWS)):
+    for batch in batched(rows, BATCH_ROWS):
         ids, predictions, labels = (
             [cells[position[title]] for _, cells in batch] if title else []
             for title in (layout.id, layout.prediction, layout.label)

@@ -2,7 +2,6 @@
 
 import posixpath
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import PurePosixPath
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from effrob.predictions.batches import whole_number
+from effrob.spec.collecting import unambiguous
 from effrob.spec.errors import EffrobError, some
 
 NO_ROW = -1
@@ -53,9 +53,7 @@ class RowFinder:
         if (row := self._exact.get(name)) is not None:
             return row
         if self._respelt is None:
-            keys = [_plain(own) for own in self._ids]
-            counts = Counter(keys)
-            self._respelt = {key: row for row, key in enumerate(keys) if counts[key] == 1}
+            self._respelt = unambiguous((_plain(own), row) for row, own in enumerate(self._ids))
         return self._respelt.get(_plain(name), NO_ROW)
 
 

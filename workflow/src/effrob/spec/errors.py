@@ -42,6 +42,15 @@ class Problems:
 
 
 @contextmanager
+def prefixing(words: str) -> Iterator[None]:
+    """Put these words, such as a file's name, before the message of a refusal in the block."""
+    try:
+        yield
+    except EffrobError as error:
+        raise EffrobError(f"{words} {error}") from None
+
+
+@contextmanager
 def refusing_damage(path: Path, *also: type[Exception]) -> Iterator[None]:
     """Turn the errors of reading or decompressing a file into a message that names it."""
     kinds: tuple[type[Exception], ...] = (EOFError, OSError, lzma.LZMAError, zlib.error, *also)

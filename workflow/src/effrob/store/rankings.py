@@ -1,13 +1,14 @@
 """From a model's scores to each image's ranking of a test set's classes, a batch at a time."""
 
 import tempfile
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from effrob.spec.collecting import grouped
 
 Integers = NDArray[np.int32]
 Reals = NDArray[np.floating[Any]]
@@ -105,10 +106,7 @@ class ClassScores:
 
     def __init__(self, outputs_of_class: Sequence[Sequence[int]]) -> None:
         self._n_classes = len(outputs_of_class)
-        by_count = defaultdict(list)
-        for index, outputs in enumerate(outputs_of_class):
-            if outputs:
-                by_count[len(outputs)].append(index)
+        by_count = grouped((len(own), index) for index, own in enumerate(outputs_of_class) if own)
         self._gathers = [
             (np.array(classes), np.array([outputs_of_class[index] for index in classes]).T)
             for classes in by_count.values()

@@ -1,13 +1,14 @@
 """One step of the recipe: AdamW, a linear warm-up, a cosine decay and clipped gradients."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from effrob.inference.fixed_inputs import fixed_inputs
+from effrob.spec.collecting import nested
 from effrob.spec.errors import EffrobError
 from effrob.spec.preprocessing import Preprocessing
 from effrob.spec.training import TrainSpec
@@ -70,7 +71,7 @@ class Stepper:
         shape, smoothing = (len(labels), self._n_classes), self._recipe.label_smoothing
         losses = [
             nn.functional.cross_entropy(logits.float(), labels, label_smoothing=smoothing)
-            for logits in _tensors(outputs)
+            for logits in nested(outputs, Tensor)
             if logits.shape == shape
         ]
         if not losses:
@@ -124,14 +125,6 @@ def _choose_layout(network: nn.Module, images: Tensor) -> tuple[torch.memory_for
         return tried(torch.channels_last)
     except RuntimeError:
         return tried(torch.contiguous_format)
-
-
-def _tensors(outputs: object) -> list[Tensor]:
-    if isinstance(outputs, Mapping):
-        outputs = list(outputs.values())
-    if isinstance(outputs, tuple | list):
-        return [tensor for part in outputs for tensor in _tensors(part)]
-    return [outputs] if isinstance(outputs, Tensor) else []
 
 
 def _dtype(device: torch.device) -> torch.dtype:

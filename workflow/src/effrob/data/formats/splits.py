@@ -1,12 +1,12 @@
 """Choosing one split's numbered shards, and making sure that none is missing."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from effrob.data.formats.listing import Listing, Source
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import read_text
 from effrob.spec.yamlfile import read_yaml
@@ -44,9 +44,7 @@ def choose_shards(source: Source, names: Iterable[str]) -> Shards:
     """All the shards of one series, in order."""
     if not source.root.is_dir():
         return _single(source)
-    by_series: dict[str, list[str]] = defaultdict(list)
-    for name in names:
-        by_series[_series(name)].append(name)
+    by_series = grouped((_series(name), name) for name in names)
     series = _choose_series(source, sorted(by_series))
     paths = sorted((source.root / name for name in by_series[series]), key=_order)
     if missing := _missing(paths):

@@ -1,7 +1,6 @@
 """Joining a table's rows to the images in a folder or an archive."""
 
 import posixpath
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +9,7 @@ from pathlib import Path
 from effrob.data.formats.label_tables import Row, image_rows
 from effrob.data.formats.listing import Entry, Listing, Place, Source
 from effrob.data.formats.split_column import choose_rows, splits_of
+from effrob.spec.collecting import unambiguous
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.groups import composed
 from effrob.spec.tables import Table
@@ -54,8 +54,7 @@ class Tree:
             for file in {spelt, spelt.rpartition("/")[2]}
             for spelling in {file, posixpath.splitext(file)[0]}
         ]
-        counts = Counter(spelling for spelling, _ in short)
-        return exact, {spelling: name for spelling, name in short if counts[spelling] == 1}
+        return exact, unambiguous(short)
 
 
 @dataclass
