@@ -14,17 +14,24 @@ from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, Problems, some
 
 if TYPE_CHECKING:
+    from effrob.spec.config import Config
     from effrob.spec.plan import Plan
 
 ConfigFile = Annotated[Path, typer.Option("--configfile", help="The config to read.")]
 
 
-def _plan(file: Path) -> "Plan":
-    from effrob.planning.planner import make_plan
+def _load(file: Path) -> tuple["Config", Problems]:
+    """The config's valid entries, and its mistakes, to which planning adds its own."""
     from effrob.spec.config import load_config
 
     problems = Problems()
-    return make_plan(load_config(file, problems=problems), problems)
+    return load_config(file, problems=problems), problems
+
+
+def _plan(file: Path) -> "Plan":
+    from effrob.planning.planner import make_plan
+
+    return make_plan(*_load(file))
 
 
 def check(
@@ -83,11 +90,10 @@ def _submit_device_check(configfile: Path) -> None:
 def _check_project(configfile: Path, quick: bool) -> None:
     from effrob.planning.check import check_config, check_images, check_predictions, check_weights
     from effrob.planning.tracked_files import describe_tracked_files
-    from effrob.spec.config import load_config
     from effrob.spec.suites import one_of_each_suite
 
-    problems = Problems()
-    checked = check_config(load_config(configfile, problems=problems), problems)
+    config, problems = _load(configfile)
+    checked = check_config(config, problems)
     trainsets = {f"{name} (training)": each for name, each in checked.trainsets.items()}
     for name, testset in (trainsets | one_of_each_suite(checked.testsets)).items():
         counts = {c.name: n for c, n in zip(testset.classes, testset.counts, strict=False) if n}
@@ -170,15 +176,13 @@ def prune(
     """List the predictions, trained models and studies that the config no longer has."""
     from effrob.flow import lifecycle
     from effrob.planning import prune
-    from effrob.spec.config import load_config
     from effrob.store.locks import runs_with_live_jobs
 
     if delete:
         lifecycle.take_results("prune")
         if runs_with_live_jobs():
             raise EffrobError("Jobs of a killed run are still running. Wait, or stop them.")
-    problems = Problems()
-    files = prune.unused_files(load_config(configfile, problems=problems), problems)
+    files = prune.unused_files(*_load(configfile))
     size = f"{len(files):,} files, {sum(file.stat().st_size for file in files) / 1e6:,.1f} MB"
     for file in files:
         print(file)
@@ -193,10 +197,8 @@ def export(
 ) -> None:
     """Write a project with the predictions, labels and studies, and no images or weights."""
     from effrob.export.project import export
-    from effrob.spec.config import load_config
 
-    problems = Problems()
-    plan = export(load_config(configfile, problems=problems), problems, folder)
+    plan = export(*_load(configfile), folder)
     print(
         f"Exported {len(plan.models):,} models on {len(plan.testsets):,} test sets to {folder}. "
         "`effrob run` there writes the tables and reports."

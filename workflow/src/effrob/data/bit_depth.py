@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from effrob.data.decode import decode
-from effrob.data.formats.content import fetch
+from effrob.data.formats.detect import fetch
 from effrob.data.formats.listing import Place
 from effrob.spec.errors import EffrobError
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from effrob.data.bit_depth import bit_depth_notes, has_16_bits
 from effrob.data.decode import content_digest, cost_ms, open_header
-from effrob.data.formats.content import fetch
+from effrob.data.formats.detect import fetch
 from effrob.data.formats.listing import Listing, Load, Place, Source
 from effrob.data.index_memo import Built, signatures
 from effrob.data.indexfile import NO_IMAGE, Index, relative

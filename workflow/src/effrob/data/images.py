@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from effrob.data.decode import content_digest, decode
-from effrob.data.formats.content import fetch
+from effrob.data.formats.detect import fetch
 from effrob.data.formats.listing import Load, Payload, Place
 from effrob.data.indexfile import Index, read_index
 from effrob.data.transforms import apply_transforms

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from effrob.analysis.scored import Photos, Scored, pooled
+from effrob.data.images import photo_ids, read_labels
+from effrob.data.slices import read_slices
 from effrob.jobs.scores import View
 from effrob.jobs.shard_warnings import Scores
 from effrob.jobs.suite_tables import as_one_set
@@ -46,8 +48,6 @@ class Outcomes:
         photos, labels = self._photos[name], None
         is_worst = self._metric == "worst_slice" and testset.slices is not None
         if is_worst:
-            from effrob.data.slices import read_slices
-
             labels = read_slices(testset)[1]
         elif self._metric == "mean_per_class":
             labels = self._classes(name, view)
@@ -83,7 +83,6 @@ class Outcomes:
     @cached_property
     def _photos(self) -> dict[str, Photos]:
         """Sets share photos through `from`, and a suite's members through their ids."""
-        from effrob.data.images import photo_ids
 
         suite_of = {name: suite for suite, members in self._suites.items() for name in members}
         roots = {name: testset.photos_of or name for name, testset in self._testsets.items()}
@@ -106,6 +105,5 @@ class Outcomes:
 
 
 def labels_of(testset: TestSet) -> NDArray[np.int32]:
-    from effrob.data.images import read_labels
 
     return read_labels(testset)[1]

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from effrob.data.slices import read_slices
 from effrob.jobs.shard_warnings import Scores
 from effrob.spec.sheets import write_csv
 from effrob.spec.testsets import TestSet
@@ -15,7 +16,6 @@ def write_per_slice(testsets: Mapping[str, TestSet], scores: Scores, root: Path)
     """Write slices.csv, if a set has slices. Its scores' first `hits` are on all its classes."""
     if not (sliced := {name: testset for name, testset in testsets.items() if testset.slices}):
         return
-    from effrob.data.slices import read_slices
 
     slices, rows = {name: read_slices(testset) for name, testset in sliced.items()}, []
     for (model, name), score in scores.items():

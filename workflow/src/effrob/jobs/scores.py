@@ -1,7 +1,7 @@
 """Scoring shards, one at a time, and remembering the scores."""
 
-import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from effrob.jobs.top_k import RightClasses, among_first
 from effrob.planning.common_classes import DROPPED
 from effrob.planning.imported import TOP1_CANNOT_BE_MASKED
 from effrob.spec.errors import EffrobError
-from effrob.spec.files import atomic, digest, signature
+from effrob.spec.files import digest, read_checked, signature, write_checked
 from effrob.spec.plan import Pair
 from effrob.spec.provenance import PairProvenance
 from effrob.spec.studies import Metric
@@ -26,7 +26,6 @@ View = tuple[int, ...]
 """The comparison's class for each of a test set's classes, or DROPPED."""
 
 _CACHE_VERSION = 3
-_CHECKSUM_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -166,31 +165,20 @@ def score_pairs(
         rows.append(by_key.get(key) or {"key": key, **score(pair, arrays, k)})
     if rows and rows != known:
         _write_cache(cache, rows)
-    return [
-        Score(
-            row["n"],
-            row["correct"],
-            row["top5"],
-            row["hits"],
-            PairProvenance.model_validate_json(row["provenance"]),
-            row["by_class"],
-            row["shared_order"],
-            row["swapped"],
-        )
-        for row in rows
-    ]
+    return list(map(_from_row, rows))
+
+
+def _from_row(row: dict[str, Any]) -> Score:
+    facts = {name: value for name, value in row.items() if name not in ("key", "provenance")}
+    return Score(**facts, provenance=PairProvenance.model_validate_json(row["provenance"]))
 
 
 def _read_cache(cache: Path) -> list[dict[str, Any]]:
     """Nothing from a file that is missing or damaged."""
-    try:
-        content = cache.read_bytes()
-    except OSError:
-        return []
-    checksum, table = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-    if checksum != hashlib.sha256(table).digest():
-        return []
-    return list(pa.ipc.open_stream(table).read_all().to_pylist())
+    with suppress(OSError):
+        if table := read_checked(cache):
+            return list(pa.ipc.open_stream(table).read_all().to_pylist())
+    return []
 
 
 def _write_cache(cache: Path, rows: list[dict[str, Any]]) -> None:
@@ -198,6 +186,4 @@ def _write_cache(cache: Path, rows: list[dict[str, Any]]) -> None:
     options = pa.ipc.IpcWriteOptions(compression="zstd")
     with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
         writer.write_table(table)
-    content = sink.getvalue().to_pybytes()
-    with atomic(cache) as scratch:
-        scratch.write_bytes(hashlib.sha256(content).digest() + content)
+    write_checked(cache, sink.getvalue().to_pybytes())

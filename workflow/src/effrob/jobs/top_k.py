@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from effrob.data.indexfile import read_index
 from effrob.planning.common_classes import DROPPED
 from effrob.spec.testsets import TestSet
 from effrob.store.rankings import Integers
@@ -51,7 +52,6 @@ class RightClasses:
     @cached_property
     def _rows(self) -> tuple[Integers, Integers, Integers]:
         """Each row's own class or DROPPED; and the row and the class of each right answer."""
-        from effrob.data.indexfile import read_index
 
         assert self.testset.answers
         row_of = {name: row for row, name in enumerate(read_index(self.original.index).ids)}

@@ -19,13 +19,7 @@ from effrob.report.chart import (
     Style,
 )
 from effrob.report.short_names import short_names
-from effrob.report.verdict_words import (
-    EXTRAPOLATED,
-    Row,
-    primary_rows,
-    short_verdict,
-    under_the_plane,
-)
+from effrob.report.verdict_words import EXTRAPOLATED, Row, short_verdict, under_the_plane
 from effrob.report.views import Comparison
 from effrob.report.wording import failure, interval, number, p_value, shortened
 from effrob.spec.display import SHAPES
@@ -153,7 +147,7 @@ def _rows(view: Comparison, pairs: pd.DataFrame) -> Axis:
 
 def _largest(frames: list[pd.DataFrame], most: int) -> list[int]:
     """In this order: the primary pair, tests of held-out groups, verdicts, tests, wide gaps."""
-    primary = frames[0].index.isin(primary_rows(frames[0]).index)
+    primary = frames[0]["primary"]
     size = np.max([frame["difference"].abs().fillna(0) for frame in frames], axis=0)
     tested = np.any([frame["p_value"].notna() for frame in frames], axis=0)
     found = np.any([frame["verdict"].isin(["gain", "loss"]) for frame in frames], axis=0)

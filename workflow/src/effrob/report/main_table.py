@@ -7,14 +7,7 @@ import pandas as pd
 
 from effrob.analysis.results import AVERAGE, StudyResult
 from effrob.report.table import Column, Table
-from effrob.report.verdict_words import (
-    EXTRAPOLATED,
-    SIGNIFICANT,
-    Row,
-    marks,
-    primary_pair,
-    primary_rows,
-)
+from effrob.report.verdict_words import EXTRAPOLATED, SIGNIFICANT, Row, marks, primary_pair
 from effrob.report.views import group_label
 from effrob.report.wording import MISSING, interval, listed, metric_name, number
 from effrob.spec.groups import BASELINE
@@ -73,7 +66,7 @@ def main_table(result: StudyResult) -> Table:
         _gap_caption(result, gaps),
         *(
             f"The planned contrast, {primary_pair(contrasts)}: {_gap(row)}."
-            for row in primary_rows(contrasts).head(1).to_dict("records")
+            for row in contrasts[contrasts["primary"]].head(1).to_dict("records")
         ),
         f"{SIGNIFICANT} marks a significant gain or loss, and {EXTRAPOLATED} an extrapolated fit.",
         classes_note,

@@ -31,14 +31,9 @@ def side_name(name: str) -> str:
     return "the baseline" if name == BASELINE else name
 
 
-def primary_rows(contrasts: pd.DataFrame) -> pd.DataFrame:
-    """A study that an earlier release stored has no such column."""
-    return contrasts[contrasts["primary"]] if "primary" in contrasts else contrasts[:0]
-
-
 def primary_pair(contrasts: pd.DataFrame) -> str:
     """`ours against theirs`, or empty if the study planned no contrast."""
-    pairs = primary_rows(contrasts)[["group", "against"]].head(1).to_numpy()
+    pairs = contrasts.loc[contrasts["primary"], ["group", "against"]].head(1).to_numpy()
     return " against ".join(map(side_name, pairs.flat))
 
 

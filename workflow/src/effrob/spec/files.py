@@ -52,6 +52,25 @@ def read_record(path: Path) -> Any:
     return json.loads(text) if checksum == hashlib.sha256(text).hexdigest().encode() else None
 
 
+def write_checked(path: Path, content: bytes | memoryview, key: str = "") -> None:
+    """Write bytes for effrob to read back, after a checksum of them and of `key`."""
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        file.writelines([_checksum(key, content), content])
+
+
+def read_checked(path: Path, key: str = "") -> bytes | None:
+    """What `write_checked` wrote, or None if it is damaged or was written under another key."""
+    with path.open("rb") as file:
+        stored, content = file.read(hashlib.sha256().digest_size), file.read()
+    return content if stored == _checksum(key, content) else None
+
+
+def _checksum(key: str, content: bytes | memoryview) -> bytes:
+    checksum = hashlib.sha256(key.encode())
+    checksum.update(content)
+    return checksum.digest()
+
+
 def read_text(path: Path) -> str:
     """A user's text file, in UTF-8 with or without a BOM."""
     require(path)

@@ -23,7 +23,7 @@ from effrob.data.formats.listing import (
     Source,
     check_size,
 )
-from effrob.data.formats.split_column import choose_rows, rows_in_split
+from effrob.data.formats.split_column import choose_rows, in_split
 from effrob.data.formats.splits import lone_file
 from effrob.spec.corruptions import CORRUPTIONS, EXTRA_CORRUPTIONS, SEVERITIES
 from effrob.spec.errors import EffrobError, some
@@ -87,10 +87,7 @@ def _read(source: Source) -> Listing | None:
     if source.spec.slices:
         slices = captions_of(source, table)
         entries = [entry._replace(caption=slices.get(row, "")) for row, entry in enumerate(entries)]
-    if (rows := rows_in_split(source, table)) is None:
-        source.refuse("split")
-    else:
-        entries = [entries[row] for row in rows]
+    entries = in_split(source, table, entries)
     listing = Listing(entries, path.name, own_class_names(array_table(path)), [labels_file])
     if path.stem in (*CORRUPTIONS, *EXTRA_CORRUPTIONS) and _blocks(entries):
         listing.notes.append(

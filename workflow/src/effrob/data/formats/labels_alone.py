@@ -10,7 +10,7 @@ from effrob.data.formats.label_tables import (
     read_label_table,
 )
 from effrob.data.formats.listing import Entry, Listing, Place, Source
-from effrob.data.formats.split_column import rows_in_split
+from effrob.data.formats.split_column import in_split
 from effrob.spec.errors import EffrobError
 from effrob.spec.tables import format_of
 
@@ -37,11 +37,9 @@ def list_labels(source: Source) -> Listing:
         raise EffrobError(f"{path} has {len(ids):,} ids for {len(labels):,} labels. Save one each.")
     if "" in ids:
         raise EffrobError(f"{table.where(ids.index(''))}: the id is empty. Fill it in.")
-    if (rows := rows_in_split(source, table)) is None:
-        source.refuse("split")
+    rows = in_split(source, table, list(range(len(ids))))
     slices = captions_of(source, table)
     entries = [
-        Entry(ids[row], labels[row], Place("none", str(path)), slices.get(row, ""))
-        for row in (range(len(ids)) if rows is None else rows)
+        Entry(ids[row], labels[row], Place("none", str(path)), slices.get(row, "")) for row in rows
     ]
     return Listing(entries, path.name, arrays.own_class_names(table) if is_arrays else None)

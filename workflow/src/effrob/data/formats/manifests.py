@@ -6,7 +6,7 @@ from pathlib import Path
 
 from effrob.data.formats.label_tables import SUFFIXES, image_rows, read_label_table
 from effrob.data.formats.listing import Entry, Format, Listing, Place, Source
-from effrob.data.formats.split_column import rows_in_split
+from effrob.data.formats.split_column import in_split
 from effrob.data.formats.table_labels import with_folders_as_labels
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.groups import composed
@@ -21,11 +21,7 @@ def _read(source: Source) -> Listing | None:
         return None
     source.refuse("labels")
     table = read_label_table(source, path)
-    rows = image_rows(source, table)
-    if (chosen := rows_in_split(source, table)) is None:
-        source.refuse("split")
-    else:
-        rows = [rows[row] for row in chosen]
+    rows = in_split(source, table, image_rows(source, table))
     found = [(row, _spelling_on_disk(path.parent, row.name)) for row in rows]
     if missing := [row.name for row, name in found if name is None]:
         raise EffrobError(

@@ -2,12 +2,15 @@
 
 import unicodedata
 from collections import Counter
+from typing import TypeVar
 
 from effrob.data.formats.listing import Source
 from effrob.data.formats.splits import has_word
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.groups import composed
 from effrob.spec.tables import Table, as_text
+
+_Row = TypeVar("_Row")
 
 EVERY_SPLIT = "all"
 _WORDS = ("train", "training", "test", "testing", "val", "valid", "validation", "eval", "dev")
@@ -31,10 +34,12 @@ def names_a_split(text: str) -> bool:
     return any(has_word(text, word) for word in _WORDS)
 
 
-def rows_in_split(source: Source, table: Table) -> list[int] | None:
-    """The rows to read, or None if the table does not tell splits apart."""
-    splits = splits_of(table)
-    return None if splits is None else choose_rows(source, splits, str(table.path))
+def in_split(source: Source, table: Table, rows: list[_Row]) -> list[_Row]:
+    """Those of the table's rows that are in the chosen split, or all if it has no splits."""
+    if (splits := splits_of(table)) is None:
+        source.refuse("split")
+        return rows
+    return [rows[row] for row in choose_rows(source, splits, str(table.path))]
 
 
 def splits_of(table: Table) -> list[str] | None:
