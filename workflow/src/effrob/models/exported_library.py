@@ -8,7 +8,6 @@ from effrob.models.library import Library
 from effrob.spec.base import Frozen
 from effrob.spec.files import require
 from effrob.spec.models import ExportedPair, Model
-from effrob.spec.testsets import TestSet
 from effrob.spec.training import Training
 from effrob.store.pins import read_pin
 
@@ -26,11 +25,6 @@ class ExportedModel(Frozen):
     class_names: dict[str, str] | None
     pairs: dict[str, ExportedPair]
     """By test set. The shards lie beside this record."""
-
-
-class Exported(Library):
-    def pair_problems(self, model: Model, testset: TestSet) -> list[str]:
-        return []
 
 
 def restored(model: Model, folder: Path) -> Model:
@@ -53,4 +47,4 @@ def restored(model: Model, folder: Path) -> Model:
     )
 
 
-LIBRARY = Exported()
+LIBRARY = Library()

@@ -11,7 +11,6 @@ from effrob.models.cards import Card
 from effrob.models.catalogue import Catalogue, Catalogues
 from effrob.spec.classes import ClassSpace
 from effrob.spec.models import Model, ModelSpec, Origin, Wording
-from effrob.spec.testsets import TestSet
 
 if TYPE_CHECKING:
     from effrob.models.hub import Hub
@@ -91,10 +90,6 @@ class Library:
     def wording(self, spec: ModelSpec, card: Card | None) -> Wording | None:
         """What must be done to its prompts, or None if only the fetch can tell."""
         return Wording()
-
-    def pair_problems(self, model: Model, testset: TestSet) -> list[str] | None:
-        """The refusals for a pair, or None for the usual checks of classes and prompts."""
-        return None
 
 
 def library_of(spec: ModelSpec) -> Library:

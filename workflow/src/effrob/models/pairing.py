@@ -43,10 +43,9 @@ def _text_digest(model: Model, testset: TestSet) -> str:
 
 def pair_problems(model: Model, testset: TestSet) -> list[str]:
     """What can be refused before any job. The caller names the model and the test set."""
-    library = library_of(model.spec)
-    if (own := library.pair_problems(model, testset)) is not None:
-        return own
-    if library.is_zero_shot(model):
+    if not model.needs_images:
+        return []  # only its files tell which outputs there are
+    if library_of(model.spec).is_zero_shot(model):
         try:
             prompt_digest(model, testset)
         except EffrobError as error:

@@ -6,8 +6,7 @@ from effrob.data.class_spaces import resolve_classes
 from effrob.models.library import Library
 from effrob.spec.classes import ClassSpace
 from effrob.spec.errors import EffrobError
-from effrob.spec.models import Model, ModelSpec, PredictionsFile
-from effrob.spec.testsets import TestSet
+from effrob.spec.models import ModelSpec, PredictionsFile
 
 
 class Predictions(Library):
@@ -18,10 +17,6 @@ class Predictions(Library):
         if folder := next((file for file in files if file.is_dir()), None):
             raise EffrobError(f"{folder} is a folder. Name an npz, Parquet or CSV file.")
         return files
-
-    def pair_problems(self, model: Model, testset: TestSet) -> list[str]:
-        """Only the file tells which outputs there are."""
-        return []
 
 
 def file_of(spec: ModelSpec, testset: str) -> Path:
