@@ -1,6 +1,6 @@
 """Sorting items into groups and batches, and finding them in nested data."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import TypeVar
@@ -19,7 +19,9 @@ def grouped(pairs: Iterable[tuple[_Key, _Item]]) -> dict[_Key, list[_Item]]:
 
 def unambiguous(pairs: Iterable[tuple[_Key, _Item]]) -> dict[_Key, _Item]:
     """The item of each key that has only one."""
-    return {key: items[0] for key, items in grouped(pairs).items() if len(items) == 1}
+    listed = list(pairs)
+    counts = Counter(key for key, _ in listed)
+    return {key: item for key, item in listed if counts[key] == 1}
 
 
 def batched(items: Iterable[_Item], size: int) -> Iterator[list[_Item]]:
