@@ -82,14 +82,10 @@ def assign_lineages(
     )
     named = sorted(given - {""})
     problems = Problems()
-    _refuse_respellings("families", named, [*own, *stored, *named], problems)
-    _refuse_respellings("families", sorted(set(own) - set(stored)), stored, problems)
+    refuse_respellings("families", named, [*own, *stored, *named], problems)
+    refuse_respellings("families", sorted(set(own) - set(stored)), stored, problems)
     problems.raise_any()
     return lineages
-
-
-def check_spellings(groups: list[str], problems: Problems) -> None:
-    _refuse_respellings("groups", groups, groups, problems)
 
 
 def require_groups(spec: StudySpec, known: list[str]) -> None:
@@ -111,7 +107,7 @@ def require_groups(spec: StudySpec, known: list[str]) -> None:
     problems.raise_any()
 
 
-def _refuse_respellings(kind: str, names: list[str], others: list[str], problems: Problems) -> None:
+def refuse_respellings(kind: str, names: list[str], others: list[str], problems: Problems) -> None:
     for name, other in respellings(names, others):
         problems.add(f"The {kind} {other!r} and {name!r} are spelt almost alike. Use one.")
 

@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 import pandas as pd
 
-from effrob.analysis.membership import assign_lineages, check_spellings, table_groups
+from effrob.analysis.membership import assign_lineages, refuse_respellings, table_groups
 from effrob.analysis.readings import Lineage, Reading, Remarks
 from effrob.analysis.results import CORRUPTIONS
 from effrob.analysis.saved import SavedFit, read_fit
@@ -95,7 +95,7 @@ def load_sources(
     published = table_groups(spec, tables, evaluated.values(), remarks) if tables else {}
     groups = published | dict(evaluated)
     known = sorted({*groups.values(), *(saved.baseline if saved else [])})
-    check_spellings(known, problems)
+    refuse_respellings("groups", known, known, problems)
     if clashes := sorted(published.keys() & evaluated.keys()):
         problems.add(f"{some(clashes)}: named both in a table and under `models`. Rename one.")
     problems.raise_any()

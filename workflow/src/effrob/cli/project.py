@@ -79,7 +79,7 @@ def _check_device() -> None:
 
 
 def _submit_device_check(configfile: Path) -> None:
-    from effrob.flow.srun import run_on_a_gpu_node
+    from effrob.flow.slurm import run_on_a_gpu_node
     from effrob.spec.config import load_config
     from effrob.spec.resources import Resources
 

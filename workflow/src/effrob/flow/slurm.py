@@ -1,13 +1,18 @@
-"""What SLURM's queue says of this project's jobs, also after their run has ended."""
+"""SLURM's commands: `squeue` for this project's jobs, even of a run that ended, and `srun`."""
 
+import os
+import shutil
 import subprocess
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import read_record, write_record
 from effrob.spec.plan import Plan
+from effrob.spec.resources import Resources
 
 _ORIGIN = "submitted-from.json"
 
@@ -59,3 +64,27 @@ def drain(seconds: float) -> bool:
         time.sleep(pause)
         pause = min(pause * 1.2, 30)
     return True
+
+
+def run_on_a_gpu_node(request: Resources, command: Sequence[str]) -> NoReturn:
+    """Become srun, which shows the command's output and ends with its status."""
+    if not (srun := shutil.which("srun")):
+        raise EffrobError("There is no `srun` here. Use a login node, or leave out --slurm.")
+    gpus = f"{request.gpu_model}:1" if request.gpu_model else 1
+    by_gres_alone = (request.gres or "").startswith("gpu") and not request.gpu_model
+    options = {
+        "job-name": "effrob-check",
+        "account": request.account,
+        "partition": request.partition,
+        "qos": request.qos,
+        "constraint": request.constraint,
+        "gres": request.gres,
+        "gpus": None if by_gres_alone else gpus,
+        "ntasks": 1,
+        "cpus-per-task": request.threads,
+        "mem": request.mem_mb,
+        "time": request.runtime,
+    }
+    flags = [f"--{name}={value}" for name, value in options.items() if value]
+    print("srun", *flags, flush=True)
+    os.execv(srun, [srun, *flags, *command])
