@@ -103,7 +103,8 @@ def test_the_tables_and_the_report_warn_and_follow_the_training_set(config):
     write_accuracy(plan, Path("results"))
     write_study(plan, "main", Path("results"))
     for name in ("warnings.txt", "studies/main/warnings.txt", "studies/main/report.html"):
-        text = Path("results", name).read_text()
+        # The page's methods repeat its warnings.
+        text = Path("results", name).read_text().partition('<section id="methods">')[0]
         assert (text.count(TRAINED_ON), text.count(TESTED_TWICE)) == (1, 1)
         assert "train (training): Left out: 1 images that match cat/0.png." in text
 

@@ -46,3 +46,20 @@ rule cache_pixels:
         job=flow.job,
     shell:
         "{params.job:q} cache {wildcards.testset:q} --threads {threads} >{log:q} 2>&1"
+
+
+rule find_near_duplicates:
+    """Hash the images that are new, and search the sets for copies of each test set's images."""
+    input:
+        indexes=flow.searched_indexes,
+    output:
+        "results/searches/{searches}.json",
+    log:
+        "results/logs/search/{searches}.log",
+    threads: flow.cpu_job.threads
+    resources:
+        **flow.cpu_job.resources,
+    params:
+        job=flow.job,
+    shell:
+        "{params.job:q} search {wildcards.searches:q} --threads {threads} >{log:q} 2>&1"

@@ -18,12 +18,14 @@ rule tables:
     input:
         shards=flow.shards,
         indexes=flow.indexes,
+        near_duplicates=flow.near_duplicates,
         manifest=flow.manifest,
     output:
         report("results/accuracy.csv", category="Accuracy"),
         "results/accuracy.parquet",
         "results/per_class.parquet",
         "results/pairs.csv",
+        "results/near_duplicates.csv",
         "results/warnings.txt",
         "results/index.html",
     log:
@@ -41,6 +43,7 @@ rule study:
     input:
         shards=flow.shards,
         indexes=flow.indexes,
+        near_duplicates=flow.near_duplicates,
         manifest=flow.manifest,
     output:
         report("results/studies/{study}/report.html", category="{study}"),

@@ -24,6 +24,8 @@ from effrob.analysis.record import read_result
 from effrob.analysis.saved import read_fit, write_fit
 from effrob.analysis.study import analyse_study
 from effrob.report import answer
+from effrob.report.image_findings import images_html
+from effrob.report.renaming import displayed
 from effrob.spec import paths
 from effrob.spec.classes import ClassesSetting
 from effrob.spec.config import load_config
@@ -77,6 +79,20 @@ class StudyResult(findings.StudyResult):
         from effrob.report.gallery import figure  # matplotlib is slow to import
 
         return figure(self, kind, ood)
+
+    def images(self) -> str:
+        """The report's near-duplicates and the images behind its gaps, as HTML for a notebook."""
+        if html := images_html(displayed(self)):
+            return _Html(html)
+        raise EffrobError(
+            "This study has no images to show. They come from a study of the workflow that has "
+            "near-duplicates, or evaluated models both in its baseline and held out."
+        )
+
+
+class _Html(str):
+    def _repr_html_(self) -> str:
+        return str(self)
 
 
 def fit(

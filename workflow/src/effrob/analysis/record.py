@@ -41,6 +41,7 @@ def write_result(result: StudyResult, path: Path) -> None:
             "warnings": result.warnings,
             "notes": result.notes,
             "left_out": result.left_out,
+            "thumbnails": result.thumbnails,
         },
     )
 
@@ -81,6 +82,7 @@ def read_result(folder: Path) -> StudyResult:
         notes=tuple(record["notes"]),
         left_out=tuple(map(tuple, record["left_out"])),
         display=DisplaySpec.model_validate(record["display"]),
+        thumbnails=record.get("thumbnails", {}),
     )
 
 

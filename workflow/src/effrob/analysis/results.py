@@ -85,6 +85,15 @@ class StudyResult:
 
     With several OOD sets, `rho_by_group` and `held_out` end with rows whose `ood` is `AVERAGE`,
     over the models that every comparison has. They have no verdict or count of verdicts.
+
+    A study of evaluated models has these too, where there is something to list:
+
+    - `near_duplicates`: `testset, other_set, in_training, n_copied, n`
+    - `without_near_duplicates`: the rows of `contrasts` that change without the test images that
+      have a copy in a training set, as they are then
+    - `gap_by_class`: `ood, group, label, n, accuracy, baseline_accuracy, points`, for a held-out
+      group beside the baseline models that are nearest to it in ID accuracy
+    - `examples`: the images that the report shows. `kind` is `near-duplicate`, `gained` or `lost`
     """
 
     classes: dict[str, tuple[str, ...]]
@@ -127,6 +136,9 @@ class StudyResult:
 
     display: DisplaySpec = field(default_factory=DisplaySpec)
     """How its report and figures name and draw things."""
+
+    thumbnails: dict[str, str] = field(default_factory=dict)
+    """JPEG files in base 64, by `thumbnail` or `other_thumbnail` in the table `examples`."""
 
     corruptions: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CORRUPTIONS))
     """A row per model and member of a suite: `model, suite, corruption, severity, accuracy`."""

@@ -35,17 +35,24 @@ def paper_tables(
     mean_resamples: Mapping[str, pd.DataFrame],
 ) -> dict[str, pd.DataFrame]:
     """`mean_resamples` has by fit the resamples of rho's mean over the OOD sets, by model."""
-    rows, averages = robustness, pd.DataFrame(columns=RHO_AVERAGE)
+    averages = pd.DataFrame(columns=RHO_AVERAGE)
     if len(spec.ood) > 1:
         averages = _averages(robustness, len(spec.ood), mean_resamples)
-        rows = pd.concat([robustness, averages], ignore_index=True)
     return {
         "fit_quality": fits[FIT_QUALITY],
         "fit_average": _fit_average(spec, fits),
-        "rho_by_group": _rho_by_group(rows),
         "rho_average": averages,
-        "held_out": rows.loc[~rows["in_baseline"], HELD_OUT].reset_index(drop=True),
+        **verdict_tables(robustness, averages),
         "kendall_tau": _kendall_tau(spec, robustness),
+    }
+
+
+def verdict_tables(robustness: pd.DataFrame, averages: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The tables that list or count single models' verdicts."""
+    rows = pd.concat([robustness, averages], ignore_index=True) if len(averages) else robustness
+    return {
+        "rho_by_group": _rho_by_group(rows),
+        "held_out": rows.loc[~rows["in_baseline"], HELD_OUT].reset_index(drop=True),
     }
 
 

@@ -25,6 +25,10 @@ def job(step: str, key: str, threads: int = 1, gpus: int = 0) -> None:
             prepare.label_captions(plan, key, threads)
         case "cache":
             prepare.cache_pixels(plan, key, threads)
+        case "search":
+            from effrob.jobs.search import search_sets
+
+            search_sets(plan, threads)
         case "train":
             from effrob.jobs.train import train_pack
 

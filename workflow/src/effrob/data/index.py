@@ -65,6 +65,7 @@ def ensure_index(
         return build_index(source, listing)
 
     applied_later = {"prompts", "class_names", "holdout", "without", "from_", "cropped", "slices"}
+    applied_later |= {"without_near_duplicates"}
     settings = spec.model_dump(exclude=applied_later, exclude_defaults=True)
     settings |= spec.model_dump(include=_ALWAYS_IN_KEY)
     spaces = [[(c.name, c.members) for c in space] for space in (labels.stored, labels.classes)]

@@ -201,7 +201,7 @@ def _match(own: TestSet, original: Original) -> dict[str, str]:
             id_
             for id_, keys in their_keys.items()
             if id_ not in uses and keys & our_keys
-            if not (spec.subset or spec.exclude or spec.without)
+            if not (spec.subset or spec.exclude or spec.without or spec.without_near_duplicates)
         ],
     }
     listed = [

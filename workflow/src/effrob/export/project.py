@@ -17,12 +17,14 @@ from effrob.export.private_paths import refuse_folders
 from effrob.export.sets import write_other_labels, write_set
 from effrob.planning.image_sets import ImageSets
 from effrob.planning.planner import make_plan, resolve_entries
+from effrob.planning.searches import read_found
 from effrob.planning.trained_leaks import trained_leaks
 from effrob.spec import paths
 from effrob.spec.config import Config, load_config
 from effrob.spec.corruptions import suites_among
+from effrob.spec.duplicates import EXPORTED
 from effrob.spec.errors import EffrobError, Problems, some
-from effrob.spec.files import FileMemo, write_text
+from effrob.spec.files import FileMemo, write_record, write_text
 from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan
 from effrob.spec.testsets import TestSet
@@ -49,6 +51,8 @@ def export(config: Config, problems: Problems, folder: Path) -> Plan:
             f"{len(pending):,} of {len(plan.pairs):,} pairs are not evaluated yet "
             f"({some(pending, 3)}). Finish `effrob run` first."
         )
+    if not plan.searches.is_done:
+        raise EffrobError("The search for near-duplicates has not run. Finish `effrob run` first.")
     target = folder.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as scratch:
@@ -71,6 +75,7 @@ def _write(config: Config, plan: Plan, root: Path) -> None:
         "inference": config.inference.model_dump(include={"precision"}, exclude_defaults=True),
     }
     given = {name: entries for name, entries in sections.items() if entries}
+    given |= config.model_dump(include={"near_duplicates"}, exclude_defaults=True)
     text = yaml.safe_dump(
         given, sort_keys=False, allow_unicode=True, default_flow_style=None, width=999
     )
@@ -81,6 +86,7 @@ def _write(config: Config, plan: Plan, root: Path) -> None:
 
 def _write_sets(config: Config, plan: Plan, root: Path, sets: ImageSets) -> dict[str, Any]:
     entries: dict[str, dict[str, Any]] = {"trainsets": {}, "testsets": {}}
+    found = read_found(plan.searches, plan.testsets)
     for section, name, spec in config.image_sets():
         parts: dict[Section, TestSet] = {}
         if section == "trainsets":
@@ -94,6 +100,9 @@ def _write_sets(config: Config, plan: Plan, root: Path, sets: ImageSets) -> dict
             entries[section][name] = {"from": spec.from_, "labels": str(folder / LABELS)}
         elif parts:
             write_set(root / folder, spec, parts, sets)
+            keys = [each.key for each in plan.searches.each if each.testset == name]
+            if own := {key: found[key] for key in keys if key in found}:
+                write_record(root / folder / EXPORTED, own)
             entry = {"exported": str(folder), "holdout": holdout}
             entries[section][name] = {key: value for key, value in entry.items() if value}
     return entries

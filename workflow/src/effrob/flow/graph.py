@@ -172,6 +172,17 @@ class Flow:
         sets = [*(self.plan.testsets[name] for name in names), *self.plan.trainsets.values()]
         return self._inputs([each.index for each in sets])
 
+    def near_duplicates(self, wildcards: Wildcards) -> list[str]:
+        """The search's results, unless there is nothing to search."""
+        is_needed = self.plan.searches_of(self._outputs(wildcards).study).own
+        return self._inputs([self.plan.searches.file] if is_needed else [])
+
+    def searched_indexes(self, wildcards: Wildcards) -> list[str]:
+        if wildcards.searches != self.plan.searches.file.stem:
+            sys.exit(f"error: this config's search writes {self.plan.searches.file}.")
+        names = (name for search in self.plan.searches.own for name in search[:2])
+        return self._inputs([t.index for name in names if (t := self.plan.testsets.get(name))])
+
     def _inputs(self, files: list[Any]) -> list[str]:
         """Mark files as inputs whose times do not count, since their names say what they hold."""
         if not self._is_set_up:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,14 @@ import pandas as pd
 from effrob.analysis.intervals import clopper_pearson
 from effrob.analysis.output import write_tables
 from effrob.analysis.study import analyse_study
+from effrob.jobs.examples import with_examples
+from effrob.jobs.near_duplicates import checked_without_copies, leaks_of, pairs_table
 from effrob.jobs.outcomes import Outcomes, labels_of
 from effrob.jobs.per_class import write_per_class
 from effrob.jobs.per_slice import write_per_slice
 from effrob.jobs.scores import Score, View, score_pairs
 from effrob.jobs.shard_warnings import Scores, cautions, refuse_mixed_models, unknown_top5
+from effrob.jobs.study_images import StudyImages
 from effrob.jobs.suite_tables import as_one_set, corruptions_table, suite_means, with_members
 from effrob.jobs.top_k import RightClasses
 from effrob.models.recorded import assumptions
@@ -50,7 +54,9 @@ def write_accuracy(plan: Plan, root: Path, notes: Sequence[str] = ()) -> None:
     testsets = {name: _counted(each) for name, each in plan.testsets.items() if name in tested}
     write_per_class(testsets, scores, root)
     write_per_slice(testsets, scores, root)
-    leaks = leak_warnings(plan.trainsets, testsets, plan.studies.values())
+    copies = leaks_of(plan, testsets)
+    write_csv(pairs_table(copies), root / "near_duplicates.csv")
+    leaks = leak_warnings(copies)
     warnings = [*notes, *leaks, *_warnings(plan, scores), *on_errors, *unknown_top5(plan, scores)]
     write_text(root / "warnings.txt", "".join(f"warning: {line}\n" for line in warnings))
     reports = {name: paths.study_folder(name, Path()) / "report.html" for name in plan.studies}
@@ -70,7 +76,7 @@ def _accuracy_rows(plan: Plan, scores: Scores) -> pd.DataFrame:
         frame = pd.concat([frame, *means], ignore_index=True).astype({"correct": "Int64"})
     correct = frame["correct"].astype(float).fillna(frame["top1"] * frame["n"] / 100)
     frame["top1_low"], frame["top1_high"] = clopper_pearson(
-        correct.to_numpy(np.float64), frame["n"].to_numpy()
+        np.asarray(correct, np.float64), frame["n"].to_numpy()
     )
     models = [plan.models[model] for model in frame["model"]]
     frame.insert(1, "group", [model.group for model in models])
@@ -101,12 +107,13 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
         for ood, classes in common.items()
     }
     groups = {model: plan.models[model].group for model in study.models}
-    leaks, on_pairs = leak_warnings(plan.trainsets, testsets, [study]), _warnings(plan, scores)
-    result = analyse_study(
+    copies = leaks_of(plan, testsets)
+    leaks, on_pairs = leak_warnings(copies), _warnings(plan, scores)
+    analyse = partial(
+        analyse_study,
         name,
         study.spec,
         groups,
-        comparisons,
         notes=[
             *notes,
             *leaks,
@@ -117,6 +124,9 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
         weights={name: _weights(plan.models[name], score) for (name, _), score in scores.items()},
         lineages=lineages_of(plan.models[model] for model in study.models),
     )
+    images = StudyImages(study, testsets, common, comparisons)
+    result = checked_without_copies(analyse(comparisons), copies, plan, images, analyse)
+    result = with_examples(result, copies, plan, images)
     out = paths.study_folder(name, root)
     result = replace(with_members(result, study, comparisons), display=plan.display)
     write_tables(result, out)

@@ -7,7 +7,7 @@ from effrob.planning import steps
 from effrob.planning.output_manifest import removed_studies, shards_digest
 from effrob.spec import paths
 from effrob.spec.errors import EffrobError
-from effrob.spec.files import digest, file_digest, write_record, write_text
+from effrob.spec.files import digest, file_digest, read_record, write_record, write_text
 from effrob.spec.plan import Outputs, Plan
 from effrob.store.locks import sole_worker_on
 from effrob.store.manifest import Manifest, read_manifest, replace_outputs
@@ -36,6 +36,8 @@ def publish(plan: Plan, outputs: Outputs) -> None:
         Tracker(steps.task_key(*step), plan.run, steps.log(*step)),
         tempfile.TemporaryDirectory() as scratch,
     ):
+        if plan.searches_of(outputs.study).own and read_record(plan.searches.file) is None:
+            raise EffrobError(f"{plan.searches.file} is gone or damaged. Run again.")
         pairs = plan.pairs_of(outputs.study)
         shards = shards_digest(pairs, {p.shard: file_digest(Path(p.shard)) for p in pairs})
         staged = _write(plan, outputs.study, Path(scratch))

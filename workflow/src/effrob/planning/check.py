@@ -6,11 +6,12 @@ from effrob.models.recorded import assumptions
 from effrob.planning.cropping import cropping_warnings
 from effrob.planning.design import Design, review_design
 from effrob.planning.display import plan_display
-from effrob.planning.leaks import leak_warnings
+from effrob.planning.leaks import find_leaks, leak_warnings
 from effrob.planning.members import doubtful_groups
 from effrob.planning.pixel_caches import uncached_warning
 from effrob.planning.planner import check_pairs, index_sets, needed_pairs, resolve_entries
 from effrob.planning.recipes import with_recipes
+from effrob.planning.searches import plan_searches, read_found
 from effrob.planning.trained_leaks import trained_leak_warnings
 from effrob.planning.trainings import retraining_warning
 from effrob.planning.zoo import entry_of
@@ -46,7 +47,9 @@ def check_config(config: Config, problems: Problems) -> Checked:
         for name, study in studies.items()
         for warning in doubtful_groups(study.spec, {m: models[m].group for m in study.models})
     ]
-    warnings += leak_warnings(trainsets, testsets, studies.values())
+    searches = plan_searches(config.near_duplicates, trainsets, testsets, studies.values())
+    found = read_found(searches, testsets)
+    warnings += leak_warnings(find_leaks(searches, found, trainsets, testsets))
     warnings += trained_leak_warnings(((models[m], t) for m, t in pairs), trainsets, testsets)
     warnings += cropping_warnings(((models[m].geometry, t) for m, t in pairs), testsets)
     warnings += assumptions(models.values())

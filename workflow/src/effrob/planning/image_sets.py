@@ -1,11 +1,12 @@
 """The config's training and test sets, each indexed when first asked for."""
 
-from effrob.data.exported import exported_images, exported_set
+from effrob.data.exported import exported_images, exported_set, read_exported
 from effrob.data.holdout import side
 from effrob.data.index import ensure_index
 from effrob.data.other_labels import with_other_labels
 from effrob.data.photos import Original, changed_elsewhere, corrupted
 from effrob.data.without import Others, without
+from effrob.duplicates.without import near_duplicates_in
 from effrob.spec import paths
 from effrob.spec.config import Config
 from effrob.spec.errors import EffrobError, nearest
@@ -32,12 +33,14 @@ class ImageSets:
             if spec.labels:
                 return with_other_labels(original, spec, self._memo)
             return corrupted(original, spec)
-        if spec.without and _is_labelled_by_a_job(spec):
+        if (spec.without or spec.without_near_duplicates) and _is_labelled_by_a_job(spec):
+            key = "without" if spec.without else "without_near_duplicates"
             raise EffrobError(
-                "`without` cannot go with a test set's `captions`. "
-                f"Give the other sets `without: [{name}]` instead."
+                f"`{key}` cannot go with a test set's `captions`. "
+                f"Give the other sets `{key}: [{name}]` instead."
             )
-        own = without(self._side(name, spec, held_out=True), self._unwanted(spec))
+        own = self._side(name, spec, held_out=True)
+        own = without(own, self._unwanted(spec) + self._copies(name, spec, own, is_training=False))
         return changed_elsewhere(own, self._original(spec.from_), spec) if spec.from_ else own
 
     def stored_as(self, spec: TestSetSpec) -> TestSetSpec:
@@ -65,7 +68,8 @@ class ImageSets:
             for other, each in self._config.trainsets.items()
             if each.holdout and each is not spec
         ]
-        return without(own, held_out + self._unwanted(spec))
+        copies = self._copies(name, spec, own, is_training=True)
+        return without(own, held_out + self._unwanted(spec) + copies)
 
     def _side(self, name: str, spec: TestSetSpec, *, held_out: bool) -> TestSet:
         whole, names = self.whole(spec), self._config.written("trainsets")
@@ -98,17 +102,42 @@ class ImageSets:
     def _unwanted(self, spec: TestSetSpec) -> list[Others]:
         """A name in `without` stands for every other entry that has it, taken whole."""
         entries = [entry[:2] for entry in self._config.image_sets() if entry[2] is not spec]
-        names = {name for _, name in entries}
-        for name in spec.without:
-            if name not in names:
-                raise EffrobError(
-                    f"without: no other valid set is '{name}'. {nearest(name, names)}"
-                )
+        _require_names("without", spec, {name for _, name in entries})
         return [
             self._others(f"{section}.{name}", section, name)
             for section, name in entries
             if name in spec.without
         ]
+
+    def _copies(
+        self, name: str, spec: TestSetSpec, own: TestSet, *, is_training: bool
+    ) -> list[Others]:
+        """For `without_near_duplicates`, where a set's own name stands for its held-out images."""
+        entries = [
+            entry
+            for entry in self._config.image_sets()
+            if entry[2] is not spec or getattr(spec, "holdout", None)
+        ]
+        _require_names("without_near_duplicates", spec, {entry[1] for entry in entries})
+        found = []
+        for section, other, entry in entries:
+            if other not in spec.without_near_duplicates or (entry is spec and not is_training):
+                continue
+            title, has_training = f"{section}.{other}", section == "trainsets" and entry is not spec
+            if entry is spec:
+                title, parts = f"the test set {name}", [self._side(name, spec, held_out=True)]
+            elif (entry := self.stored_as(entry)).exported:
+                sections = read_exported(entry.exported.expanduser()).parts
+                parts = [exported_set(entry, part, self._memo) for part in sections]
+            else:
+                parts = [self.whole(entry)]
+            found += [
+                near_duplicates_in(
+                    title, own, part, is_training=is_training, other_is_training=has_training
+                )
+                for part in parts
+            ]
+        return found
 
     def _others(self, title: str, section: str, name: str, *, held_out: bool = False) -> Others:
         spec = self.stored_as(getattr(self._config, section)[name])
@@ -126,6 +155,12 @@ class ImageSets:
             return Others.of(title, taken)
         except EffrobError as error:
             raise EffrobError(f"Cannot leave out the images of {section}.{name}. {error}") from None
+
+
+def _require_names(key: str, spec: TestSetSpec, names: set[str]) -> None:
+    for name in getattr(spec, key):
+        if name not in names:
+            raise EffrobError(f"{key}: no other valid set is '{name}'. {nearest(name, names)}")
 
 
 def _is_labelled_by_a_job(spec: TestSetSpec) -> bool:

@@ -1,84 +1,118 @@
-"""Identical images in two sets, where an accuracy or a fit takes the sets to be apart.
+"""Copies of images in two sets, where an accuracy or a fit takes the sets to be apart.
 
 This reads whole indexes, so `effrob check` and the jobs that write warnings call it, not planning.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from effrob.data.indexfile import NO_IMAGE, read_index
-from effrob.spec.corruptions import suites_among
+from effrob.planning.searches import TOO_MANY, Sets
+from effrob.spec.duplicates import Found, Search, Searches
 from effrob.spec.errors import some
-from effrob.spec.plan import PlannedStudy
-from effrob.spec.testsets import TestSet
 
 _EXAMPLES = 3
 
-_Images = list[tuple[bytes, str]]
-"""Each image's digest and id."""
+
+class Copy(NamedTuple):
+    id: str
+    other_id: str
+    score: float
+    is_identical: bool
 
 
-def leak_warnings(
-    trainsets: Mapping[str, TestSet],
-    testsets: Mapping[str, TestSet],
-    studies: Iterable[PlannedStudy],
-) -> list[str]:
-    """For each training set and test set, and for the test sets that one study compares.
+@dataclass(frozen=True)
+class Leak:
+    """What one search found, which may be nothing."""
 
-    With no study, any two test sets may be compared later. Sets that `from` joins are meant to
-    share their photos, and a suite's first member stands for the rest.
-    """
-    groups = [study.testsets for study in studies] or [list(testsets)]
-    rest = {name for members in suites_among(testsets).values() for name in members[1:]}
-    tested = {n: _images(each) for n, each in testsets.items() if each.counts and n not in rest}
-    roots = {name: testsets[name].photos_of or name for name in tested}
-    return [*_trained_on(trainsets, tested), *_tested_twice(groups, tested, roots)]
+    search: Search
+    n: int
+    """The test set's images."""
+    copies: list[Copy]
+    """The closest one of each test image that has any."""
+    skipped: str
+    """Why only identical files were looked for, if so."""
 
 
-def _trained_on(trainsets: Mapping[str, TestSet], tested: Mapping[str, _Images]) -> Iterator[str]:
-    for other, trainset in trainsets.items() if tested else ():
-        theirs = _first_ids(_images(trainset))
-        for name, images in tested.items():
-            if shared := _shared(images, theirs, f"the training set {other}"):
-                yield (
-                    f"{name}: {shared} That flatters the models trained on {other}. To leave them "
-                    f"out, give the training set `without: [{name}]`, or the test set "
-                    f"`without: [{other}]`."
-                )
+def find_leaks(searches: Searches, found: Found, trainsets: Sets, testsets: Sets) -> list[Leak]:
+    @cache
+    def images(name: str, in_training: bool) -> dict[bytes, list[str]]:
+        index = read_index((trainsets if in_training else testsets)[name].index)
+        ids: dict[bytes, list[str]] = {}
+        for content, own in zip(index.digests, index.ids, strict=True):
+            ids.setdefault(content, []).append(own)
+        return ids
+
+    def leak(search: Search) -> Leak:
+        ours, theirs = images(search.testset, False), images(search.other, search.in_training)
+        matches = () if search.skipped else found.get(search.key, ())
+        near = {bytes.fromhex(own): (bytes.fromhex(other), score) for own, other, score in matches}
+        near |= {own: (own, 1.0) for own in ours if own in theirs and own != NO_IMAGE}
+        copies = [
+            Copy(name, theirs[other][0], score, own == other)
+            for own, (other, score) in near.items()
+            for name in ours[own]
+        ]
+        waits = "`effrob run` has yet to search for near-duplicates" * (search.key not in found)
+        return Leak(search, sum(map(len, ours.values())), sorted(copies), search.skipped or waits)
+
+    def is_labelled(search: Search) -> bool:
+        names = [search.testset] if search.in_training else [search.testset, search.other]
+        return all(name in testsets and testsets[name].counts for name in names)
+
+    return list(map(leak, filter(is_labelled, searches.each)))
 
 
-def _tested_twice(
-    groups: Sequence[Sequence[str]], tested: Mapping[str, _Images], roots: Mapping[str, str]
-) -> Iterator[str]:
-    for other, name in combinations(tested, 2):
-        is_compared = any(name in group and other in group for group in groups)
-        if (
-            is_compared
-            and roots[name] != roots[other]
-            and (
-                shared := _shared(tested[name], _first_ids(tested[other]), f"the test set {other}")
-            )
-        ):
-            yield (
-                f"{name}: {shared} That ties the two accuracies together. To leave them out, "
-                f"give {name} `without: [{other}]`, or {other} `without: [{name}]`."
-            )
+def leak_warnings(leaks: Iterable[Leak]) -> list[str]:
+    """One for each pair of sets with copies, and for each training set too large to search."""
+    warnings, unsearched = [], dict[str, None]()
+    for leak in leaks:
+        if leak.copies:
+            warnings.append(_warning(leak))
+        elif leak.skipped.startswith(TOO_MANY):
+            unsearched[f"{leak.search.other}: {_only_identical(leak.skipped)}"] = None
+    return [*warnings, *unsearched]
 
 
-def _shared(images: _Images, theirs: Mapping[bytes, str], title: str) -> str:
-    twins = [f"{own} = {theirs[content]}" for content, own in images if content in theirs]
-    if not twins:
-        return ""
+def search_notes(leaks: Iterable[Leak]) -> Iterator[str]:
+    """How each training set was searched, for a study's notes and methods."""
+    by_obstacle: dict[str, dict[str, None]] = defaultdict(dict)
+    for leak in leaks:
+        if leak.search.in_training and not leak.skipped.startswith(TOO_MANY):
+            by_obstacle[leak.skipped][leak.search.testset] = None
+    for skipped, names in by_obstacle.items():
+        how = f". {_only_identical(skipped)}" if skipped else ", by a perceptual hash."
+        yield f"The training sets were searched for copies of the images of {some(names)}{how}"
+
+
+def _warning(leak: Leak) -> str:
+    name, other, in_training = leak.search[:3]
+    near = [f"{c.id} ≈ {c.other_id}" for c in leak.copies if not c.is_identical]
+    same = [f"{c.id} = {c.other_id}" for c in leak.copies if c.is_identical]
+    where = f"the {'training' if in_training else 'test'} set {other}"
+    is_one = len(leak.copies) == 1
+    if near:
+        key = "without_near_duplicates"
+        examples = some(near, _EXAMPLES) + f"; {len(same):,} identical" * bool(same)
+        what = f"{'has a near-duplicate' if is_one else 'have near-duplicates'} in {where}"
+    else:
+        key, examples = "without", f"identical: {some(same, _EXAMPLES)}"
+        what = f"{'is' if is_one else 'are'} also in {where}"
+    if in_training:
+        effect = f"That flatters the models trained on {other}."
+        remedy = f"give the training set `{key}: [{name}]`"
+        remedy += f", or the test set `{key}: [{other}]`" * (name != other or not near)
+    else:
+        effect = "That ties the two accuracies together."
+        remedy = f"give {name} `{key}: [{other}]`, or {other} `{key}: [{name}]`"
     return (
-        f"{len(twins):,} of its {len(images):,} images {'is' if len(twins) == 1 else 'are'} also "
-        f"in {title} (identical: {some(twins, _EXAMPLES)})."
-    )
+        f"{name}: {len(leak.copies):,} of its {leak.n:,} images {what} ({examples}). {effect} "
+        f"To leave them out, {remedy}. {_only_identical(leak.skipped) * bool(leak.skipped)}"
+    ).rstrip()
 
 
-def _images(indexed: TestSet) -> _Images:
-    index = read_index(indexed.index)
-    return [image for image in zip(index.digests, index.ids, strict=True) if image[0] != NO_IMAGE]
-
-
-def _first_ids(images: _Images) -> dict[bytes, str]:
-    return dict(reversed(images))
+def _only_identical(skipped: str) -> str:
+    return f"Only identical files were looked for, because {skipped}."

@@ -23,14 +23,15 @@ _IGNORED_OF_SET: dict[str, Any] = dict.fromkeys(
 
 def list_inputs(plan: Plan, study: str | None) -> dict[str, Any]:
     """All that can show in a study's outputs, or else in the tables."""
-    pairs = plan.pairs_of(study)
+    pairs, searches = plan.pairs_of(study), plan.searches_of(study)
     models = {pair.model: plan.models[pair.model] for pair in pairs}
     tested = [pair.testset for pair in pairs]
     named = plan.testsets if study is None else plan.studies[study].testsets
-    testsets = {name: plan.testsets[name] for name in (*tested, *named)}
+    testsets = {name: plan.testsets[name] for name in (*tested, *named, *searches.sources.values())}
     inputs = {
         "effrob": __version__,
         "pairs": [(pair.model, pair.testset, pair.fingerprint) for pair in pairs],
+        "searches": searches.each,
         "models": [model.model_dump(exclude=_IGNORED_OF_MODEL) for model in models.values()],
         "sets": [
             (name, each.model_dump(exclude=_IGNORED_OF_SET))

@@ -21,6 +21,7 @@ from effrob.planning.output_manifest import plan_outputs
 from effrob.planning.packs import Machine, with_packs
 from effrob.planning.pixel_caches import plan_pixel_caches
 from effrob.planning.recipes import with_recipes
+from effrob.planning.searches import plan_searches
 from effrob.planning.trainings import find_untrained, without_shards
 from effrob.planning.zoo import entry_of, expand_zoos
 from effrob.spec import paths
@@ -58,6 +59,7 @@ def make_plan(
     names = needed_pairs(config, models, studies)
     tested = set(config.testsets) if whole else {testset for _, testset in names}
     tested |= {name for name, source in config.scored_from().items() if source in tested}
+    tested |= {source for name in tested for source in _photo_sources(config, name)}
     trainsets, testsets = index_sets(config, tested, memo, problems)
     models = with_recipes(models, trainsets, config, memo, problems)
     check_pairs(names, models, testsets, studies, problems)
@@ -94,6 +96,7 @@ def make_plan(
         models=models,
         studies=studies,
         pairs=tuple(pairs),
+        searches=plan_searches(config.near_duplicates, trainsets, testsets, studies.values()),
         damaged=damaged,
         superseded=superseded,
         to_train=tuple(name for name in models if name in untrained.to_train),
@@ -140,6 +143,12 @@ def needed_pairs(
 def _every_pair(config: Config, models: Mapping[str, Model]) -> list[tuple[str, str]]:
     evaluated = [name for name, spec in config.testsets.items() if not spec.has_other_labels]
     return [(m, t) for m in models for t in evaluated if imported.can_answer(models[m], t)]
+
+
+def _photo_sources(config: Config, name: str) -> list[str]:
+    """The sets that `from` leads to, which are searched for near-duplicates in this one's place."""
+    source = config.testsets[name].from_
+    return [source, *_photo_sources(config, source)] if source else []
 
 
 def index_sets(

@@ -11,6 +11,7 @@ from effrob.planning.planner import make_plan
 from effrob.planning.steps import is_probe, reader
 from effrob.spec import paths
 from effrob.spec.config import Config
+from effrob.spec.duplicates import hashes_path, matches_path
 from effrob.spec.errors import Problems
 from effrob.spec.files import PARTIAL_SUFFIX
 from effrob.spec.plan import Plan, precision_of
@@ -31,6 +32,7 @@ def unused_files(config: Config, problems: Problems | None = None) -> list[Path]
     # A link may lead to a colleague's shards, which are not ours to delete.
     shards = [file for file in shards if is_own(file)]
     unused = [*shards, *_of_other_trainings(plan), *_of_removed_studies(plan)]
+    unused += _of_other_searches(plan)
     # One named file keeps its whole folder, such as results/trained/NAME.
     named = _named_paths(plan)
     unused = [file for file in unused if Path(*file.parts[:3]).resolve() not in named]
@@ -71,6 +73,12 @@ def _of_other_trainings(plan: Plan) -> Iterator[Path]:
     yield from set(paths.FEATURES.glob("*.features")) - used
     if not any(model.spec.train and model.spec.train.command for model in models):
         yield from paths.IMAGE_FILES.rglob("*")
+
+
+def _of_other_searches(plan: Plan) -> set[Path]:
+    used = {plan.searches.file, *(matches_path(search.key) for search in plan.searches.each)}
+    used |= {hashes_path(s.images) for s in (*plan.trainsets.values(), *plan.testsets.values())}
+    return {*paths.SEARCHES.glob("*.json"), *paths.HASHES.glob("*")} - used
 
 
 def _of_removed_studies(plan: Plan) -> Iterator[Path]:

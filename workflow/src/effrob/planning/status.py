@@ -46,6 +46,8 @@ def failures(plan: Plan, active: Container[str | None]) -> Iterator[Failure]:
     for study in (None, *plan.studies):
         if status := last_status(steps.task_key(*steps.outputs_step(study))):
             held_back[status].append("the accuracy table" if study is None else f"study {study}")
+    if status := last_status(steps.task_key(*steps.search_step(plan))):
+        held_back[status].append("the search for near-duplicates")
     for status, names in held_back.items():
         if not _is_running(status, active):
             yield Failure(some(names, 3), status.reason or _why_stopped(), status.log, status.run)

@@ -97,6 +97,7 @@ def files_to_remake(plan: Plan) -> set[str]:
         *map(paths.download_record, plan.to_fetch),
         *(plan.testsets[name].index for name in plan.to_label),
         *(each.folder / paths.MANIFEST for each in plan.outputs if not each.is_current),
+        *([] if plan.searches.is_done else [plan.searches.file]),
     ]
     return set(map(str, files))
 
@@ -125,3 +126,8 @@ def task_key(step: str, key: str) -> str:
 def outputs_step(study: str | None) -> tuple[str, str]:
     """The step and key of the job that writes a study, or else the tables."""
     return ("tables", "accuracy") if study is None else ("study", paths.slug(study))
+
+
+def search_step(plan: Plan) -> tuple[str, str]:
+    """The step and key of the job that searches for near-duplicates."""
+    return "search", plan.searches.file.stem

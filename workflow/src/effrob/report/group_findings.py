@@ -4,10 +4,12 @@ import math
 
 from effrob.analysis.contrasts import FAILS_NOISE
 from effrob.analysis.gaps import FEWEST_FAMILIES
+from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES
 from effrob.analysis.results import AVERAGE, StudyResult
 from effrob.analysis.trials import FAILS_BEND
 from effrob.analysis.verdicts import GAPS
 from effrob.report.gap_sentences import Row, against, gap_sentence, line_sentence, sets_sentence
+from effrob.report.image_findings import copies_sentence
 from effrob.report.wording import counted, listed, number
 from effrob.spec.groups import BASELINE, UNGROUPED, UNMATCHED
 
@@ -18,6 +20,7 @@ REMEDIES = {
     "of shares in one group. Without them, the slopes are too uncertain",
     "range": "add baseline models with ID accuracies like the group's",
     "noise": "use more ID test images, or baseline models with a wider range of accuracies",
+    "copies": "leave the copies out with `without_near_duplicates`, and run again",
     "runs": "add independent training runs",
     "images": "use more test images",
 }
@@ -44,6 +47,7 @@ class GroupFindings:
         by_set = [rows[-1] for ood, rows in self._rows[self._pairs[0]].items() if ood != AVERAGE]
         sentences = [
             gap_sentence(final, self._spec),
+            copies_sentence(self._result, final),
             sets_sentence(by_set) if len(by_set) > 1 else "",
             line_sentence(lines),
             self._which_to_cite(final),
@@ -121,6 +125,8 @@ class GroupFindings:
         return next((pair for pair in self._listed if pair in {names, *twins}), names) != names
 
     def _remedy(self, row: Row) -> str:
+        if row["reason"] in (FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES):
+            return "copies"
         is_far = row["n_extrapolated"] > row["n_held_out"] / 2 and math.isfinite(row["p_value"])
         if is_far or row["limited_by"] == "tilt" or row["reason"] in (FAILS_BEND, FAILS_NOISE):
             if len(self._spec.id) > 1 and row["in_baseline"]:

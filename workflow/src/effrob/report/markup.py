@@ -19,6 +19,10 @@ COORDINATE_DIGITS = 4
 
 
 def write_page(template: str, path: Path, **context: object) -> None:
+    write_text(path, rendered(template, **context))
+
+
+def rendered(template: str, **context: object) -> str:
     environment = Environment(
         loader=PackageLoader("effrob.report"),
         autoescape=True,
@@ -28,7 +32,7 @@ def write_page(template: str, path: Path, **context: object) -> None:
     )
     environment.filters["embedded"] = _embedded
     environment.globals.update(asset=_asset, version=effrob.__version__)
-    write_text(path, environment.get_template(template).render(context))
+    return environment.get_template(template).render(context)
 
 
 def as_json(value: object) -> str:

@@ -25,7 +25,7 @@ def displayed(result: StudyResult) -> StudyResult:
     by_column = {
         **dict.fromkeys(["model", "family"], models),
         **dict.fromkeys(["group", "against"], groups),
-        **dict.fromkeys(["ood", "testset", "suite"], testsets),
+        **dict.fromkeys(["ood", "testset", "other_set", "suite"], testsets),
         "id": fits,
     }
     weights = {

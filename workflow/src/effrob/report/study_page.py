@@ -12,6 +12,7 @@ from effrob.report.answer import find_answer
 from effrob.report.axes import scale_table
 from effrob.report.chart import Chart
 from effrob.report.gallery import FIGURES, OF_ALL_SETS, charts, file_stem
+from effrob.report.image_findings import images_html
 from effrob.report.markup import as_json, packed, write_page
 from effrob.report.methods import Methods
 from effrob.report.models_grid import models_grid
@@ -99,6 +100,7 @@ def write_study_page(
         settings=origins.settings(provenance),
         prompts=origins.prompt_sets(provenance),
         methods=methods,
+        images=images_html(shown),
         most_models=most,
         most_listed=MAX_LISTED,
         sheets=SHEETS,

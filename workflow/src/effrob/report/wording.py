@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from effrob.analysis.contrasts import FAILS_NOISE
 from effrob.analysis.gaps import FEWEST_FAMILIES, NO_SLOPES, ONE_FAMILY
+from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES
 from effrob.analysis.trials import FAILS_BEND
 from effrob.spec.studies import Metric, StudySpec
 
@@ -15,6 +16,10 @@ MINUS = "−"
 REASONS = {
     FAILS_BEND: "a curve in the baseline may explain it",
     FAILS_NOISE: "sampling noise in the ID accuracies may explain it",
+    FAILS_NEAR_DUPLICATES: "it does not hold without the test images that have near-duplicates in "
+    "the training data",
+    ONLY_NEAR_DUPLICATES: "too few test images remain without those that have near-duplicates in "
+    "the training data",
     NO_SLOPES: "the ID accuracies within each group vary too little to give slopes",
     ONE_FAMILY: "the slopes depend on a single run",
 }
@@ -41,7 +46,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 def failure(reason: str) -> str:
     """A `reason` from the tables as a clause that can follow "because"."""
-    if reason.startswith("fails without "):
+    if reason.startswith("fails without ") and reason not in REASONS:
         return f"it is not significant {reason.removeprefix('fails ')}"
     if found := re.fullmatch(r"no test: (.*) has (\d) famil.*", reason, re.DOTALL):
         runs = counted(int(found[2]), "independent run")

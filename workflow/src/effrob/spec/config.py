@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, PrivateAttr, ValidationError
+from pydantic import BaseModel, NonNegativeInt, PrivateAttr, ValidationError
 
 from effrob.spec import paths
 from effrob.spec.base import Frozen
@@ -34,6 +34,9 @@ class Config(Frozen):
     """The models, by name. One entry can expand into many."""
     studies: dict[str, StudySpec] = {}
     """The studies, by name. Without any, every pair is evaluated and only tabulated."""
+    near_duplicates: bool | NonNegativeInt = True
+    """Search for near-duplicates of test images. A number is the most images that a training set
+    may have to be searched, in place of 200,000."""
     inference: InferenceSpec = InferenceSpec()
     """How inference runs."""
     resources: ClusterResources = ClusterResources()
@@ -87,6 +90,13 @@ def load_config(
     found = Problems() if problems is None else problems
     raw = merged(*map(read_config, [files] if isinstance(files, Path) else files), overrides or {})
     raw.pop("extra", None)
+    near_duplicates = raw.pop("near_duplicates", True)
+    if not isinstance(near_duplicates, int) or near_duplicates < 0:
+        found.add(
+            "near_duplicates: expected true, false, or the most images of a training set to "
+            f"search, such as 1500000, not {near_duplicates!r:.60}."
+        )
+        near_duplicates = True
     sections: dict[str, dict[str, Any]] = {name: {} for name in Config.model_fields}
     for key, value in raw.items():
         if key not in sections:
@@ -105,6 +115,7 @@ def load_config(
         trainsets=trainsets,
         models=_entries(ModelSpec, sections["models"], "models", found),
         studies=_entries(StudySpec, sections["studies"], "studies", found),
+        near_duplicates=near_duplicates,
         inference=_valid(InferenceSpec, sections["inference"], "inference", found)
         or InferenceSpec(),
         resources=_valid(ClusterResources, sections["resources"], "resources", found)

@@ -61,6 +61,8 @@ class DisplaySpec(Frozen):
     """Draw y = x, where a model would lose nothing under the shift."""
     curves: bool = True
     """Join the models of a family that has an order, such as a WiSE-FT path."""
+    thumbnails: bool = True
+    """Show small copies of test and training images in reports. Turn it off for private data."""
 
     def with_styles(self, groups: Iterable[str]) -> Self:
         """With a colour and a shape for each group, given out in order.

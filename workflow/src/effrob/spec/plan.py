@@ -11,6 +11,7 @@ from effrob.spec import paths
 from effrob.spec.base import Frozen
 from effrob.spec.classes import ClassSpace
 from effrob.spec.display import DisplaySpec
+from effrob.spec.duplicates import Searches
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import read_record, write_record
 from effrob.spec.models import Model
@@ -82,6 +83,8 @@ class Plan(Frozen):
     models: dict[str, Model]
     studies: dict[str, PlannedStudy]
     pairs: tuple[Pair, ...]
+    searches: Searches = Searches()
+    """For near-duplicates."""
     outputs: tuple[Outputs, ...] = ()
     """Of the tables, then of each study."""
     damaged: tuple[Path, ...] = ()
@@ -143,6 +146,10 @@ class Plan(Frozen):
             return list(self.pairs)
         planned = self.studies[study]
         return [self.by_names[names] for names in product(planned.models, planned.evaluated)]
+
+    def searches_of(self, study: str | None) -> Searches:
+        """A study's searches, or all of them."""
+        return self.searches if study is None else self.searches.among(self.studies[study].testsets)
 
     def save(self) -> None:
         """Models mostly share their classes, so each space is written once."""

@@ -21,6 +21,7 @@ from effrob.spec.errors import nearest, some
 from effrob.spec.files import digest
 from effrob.spec.images import Images, Transform
 
+_NEED_IMAGES = ("captions", "border", "without", "without_near_duplicates", "labels", "cropped")
 _WITH_BORROWED_IMAGES = {"from_", "path", "images"}
 _WITH_OTHER_LABELS = _WITH_BORROWED_IMAGES | {"labels", "label_column"}
 _WITH_CORRUPT = _WITH_BORROWED_IMAGES | {"corrupt", "severities", "limit", "seed"}
@@ -78,6 +79,9 @@ class TestSetSpec(Frozen):
     """Patterns of image ids to leave out, such as `*/draft-*`. Replaces the preset's."""
     without: list[str] = []
     """Other training or test sets. Images that are identical to one of theirs are left out."""
+    without_near_duplicates: list[str] = []
+    """Like `without`, but resized, recompressed, mirrored and lightly cropped copies go too. A
+    training set with `holdout` can name itself, to train on no copy of a held-out image."""
     mappings: Path | None = None
     """ObjectNet's mappings folder, where it is not beside the images."""
     border: NonNegativeInt | None = None
@@ -161,7 +165,7 @@ class TestSetSpec(Frozen):
     @model_validator(mode="after")
     def _needs_images(self) -> Self:
         has_images = self.images or self.exported or self.borrows_images
-        for key in () if has_images else ("captions", "border", "without", "labels", "cropped"):
+        for key in () if has_images else _NEED_IMAGES:
             if getattr(self, key):
                 raise ValueError(f"a set of labels alone cannot have `{key}`. Remove it")
         return self

@@ -1,0 +1,1 @@
+"""Finding near-duplicates: perceptual hashes, their search, and what it found."""
