@@ -163,11 +163,11 @@ def fit(
         spec = StudySpec.model_validate(settings)
     except ValidationError as error:
         raise EffrobError(_first_complaint(error)) from None
-    looks = _display(display or {})
+    shown = _display(display or {})
     result = analyse_study(name, spec, {}, {}, frame=frame)
     models = [*result.robustness["model"].unique(), *(model for _, model, _ in result.left_out)]
-    looks.check(models, list(result.robustness["group"].unique()), [*spec.id, *spec.ood])
-    return StudyResult._of(replace(result, display=looks))
+    shown.check(models, list(result.robustness["group"].unique()), [*spec.id, *spec.ood])
+    return StudyResult._of(replace(result, display=shown))
 
 
 def evaluate(
@@ -212,7 +212,9 @@ def evaluate(
     except ValidationError as error:
         raise EffrobError("\n".join(complaints(error, ModelSpec, ""))) from None
     if missing := [key for key, value in settings.items() if value is None]:
-        raise EffrobError(f"A module's inputs and outputs are unknown. Set `{missing[0]}`.")
+        raise EffrobError(
+            f"effrob cannot tell a module's preprocessing or classes. Set `{missing[0]}`."
+        )
     stored = None if saved is None else read_fit(Path(saved))
     names = [testsets] if isinstance(testsets, str) else list(testsets)
     require(folder := Path(project).expanduser())

@@ -47,7 +47,7 @@ def write_result(result: StudyResult, path: Path) -> None:
 
 
 def read_result(folder: Path) -> StudyResult:
-    path, remedy = folder / FILE_NAME, "Run the study again, which evaluates no model twice."
+    path, remedy = folder / FILE_NAME, ("Run the study again. No model has to be evaluated again.")
     if (record := read_record(path)) is None:
         state = "is damaged" if path.exists() else "is missing, as in a study by an older effrob"
         raise EffrobError(f"{path} {state}. {remedy}")

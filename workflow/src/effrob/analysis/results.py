@@ -48,7 +48,7 @@ class StudyResult:
     intercept_low, intercept_high, w_<ID set>_low, w_<ID set>_high..., sigma`
 
     A weight is NaN where the fit lacks that ID set. `loo_mae` leaves one model out at a time and
-    `logo_mae` one group; each is NaN where what remains fixes no fit, as with one group.
+    `logo_mae` one group; each is NaN where the rest cannot be fitted, as with one group.
     """
 
     robustness: pd.DataFrame

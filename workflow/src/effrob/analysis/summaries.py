@@ -34,7 +34,10 @@ def paper_tables(
     robustness: pd.DataFrame,
     mean_resamples: Mapping[str, pd.DataFrame],
 ) -> dict[str, pd.DataFrame]:
-    """`mean_resamples` has by fit the resamples of rho's mean over the OOD sets, by model."""
+    """The summary tables, by file name.
+
+    `mean_resamples` has, for each fit, the bootstrap resamples of each model's mean rho.
+    """
     averages = pd.DataFrame(columns=RHO_AVERAGE)
     if len(spec.ood) > 1:
         averages = _averages(robustness, len(spec.ood), mean_resamples)
@@ -80,7 +83,7 @@ def _fit_average(spec: StudySpec, fits: pd.DataFrame) -> pd.DataFrame:
 def _averages(
     robustness: pd.DataFrame, n_ood_sets: int, mean_resamples: Mapping[str, pd.DataFrame]
 ) -> pd.DataFrame:
-    """Over the models that every comparison has: a mean over fewer sets would not be comparable."""
+    """Each model's means over the OOD sets. Models that lack a set are left out."""
     means = robustness.groupby(["id", "model", "group"], sort=False, as_index=False).agg(
         in_baseline=("in_baseline", "any"),
         accuracy=("accuracy", "mean"),
@@ -114,8 +117,10 @@ def _rho_by_group(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _kendall_tau(spec: StudySpec, robustness: pd.DataFrame) -> pd.DataFrame:
+    if len(spec.id) == 1:
+        return pd.DataFrame([], columns=KENDALL_TAU)
     rows = []
-    for ood in spec.ood if len(spec.id) > 1 else []:
+    for ood in spec.ood:
         comparison = robustness[robustness["ood"] == ood]
         for single in spec.id:
             paired = comparison[comparison["id"] == single].assign(

@@ -38,7 +38,7 @@ class ClassFile:
 
 
 def read_class_file(path: Path, *, for_prompts: bool = False) -> ClassFile:
-    """In `{one: 1}`, the number is a label, or `for_prompts` the word to ask for."""
+    """Read a file of classes. In `{one: 1}`, 1 is a label, or with `for_prompts` a prompt word."""
     entries = _table_columns(path) if format_of(path) in SUFFIXES else read_entries(path)
     with prefixing(f"{path}:"):
         if isinstance(entries, tuple):
@@ -163,7 +163,7 @@ def _peel(pattern: str, lines: list[str], *, at_end: bool = True) -> tuple[list[
 
 
 def _peel_numbers(lines: list[str]) -> tuple[list[str], list[str]]:
-    """In `grade 0` and `grade 1`, the number is part of the name."""
+    """Split the lines' numbers off. In `grade 0` and `grade 1`, the number is part of the name."""
     numbers, rest = _peel(_NUMBER, lines)
     is_index = len(lines) > 1 and _count_up(numbers) and len(set(rest)) > 0.9 * len(rest)
     return (numbers, rest) if is_index else ([], lines)
@@ -179,7 +179,7 @@ def _refuse_stray_wnids(lines: list[str]) -> None:
 
 
 def _refuse_stray_numbers(lines: list[str]) -> None:
-    """One line without a number would make the others' numbers part of their names."""
+    """Refuse one unnumbered line, which would make the others' numbers part of their names."""
     odd = [line for line in lines if not re.match(_NUMBER + _BETWEEN, line)]
     numbers, rest = _peel(_NUMBER, [line for line in lines if line not in odd[:2]], at_end=False)
     is_index = len(set(rest)) == len(set(numbers)) == len(lines) - 1 > 2
@@ -188,7 +188,7 @@ def _refuse_stray_numbers(lines: list[str]) -> None:
 
 
 def _refuse_heading(lines: list[str]) -> None:
-    """Read as a class, it would move every number by one."""
+    """Refuse a heading, which would be read as a class and move every number by one."""
     if lines and _HEADING.fullmatch(lines[0]):
         raise EffrobError(
             f"The first line, {lines[0]!r:.60}, looks like a heading. Remove it, or if it is a "
@@ -214,7 +214,7 @@ def _unquoted(words: str) -> str:
 
 
 def _first_name(words: str) -> str:
-    """WordNet's lists give several names, and some files join a name's words with underscores."""
+    """The first of WordNet's comma-separated names, with spaces for any underscores."""
     return " ".join(words.replace("_", " ").split()).partition(", ")[0]
 
 

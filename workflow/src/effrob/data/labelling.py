@@ -104,7 +104,7 @@ class Labelling:
         return unambiguous((_folded(key), i) for key, i in exact.items()) | exact
 
     def _are_numbers(self, texts: Sequence[str]) -> bool:
-        """Numbers count positions, unless the classes themselves are named by other numbers."""
+        """Whether the labels are positions: not if the classes are named by other numbers."""
         return all(map(is_number, texts)) and not any(
             key.isdecimal() and int(key) != i for i, c in enumerate(self.stored) for key in c.keys
         )

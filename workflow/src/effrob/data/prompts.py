@@ -59,7 +59,7 @@ def with_class_names(
 
 
 def refuse_unknown_words(setting: ClassNamesSetting, spaces: list[ClassSpace]) -> None:
-    """A mistyped key would leave its class's words as they were, unnoticed."""
+    """Refuse a key that matches no class, since a typo would otherwise have no effect."""
     known = {key for classes in spaces for image_class in classes for key in image_class.keys}
     for key in _words(setting, spaces[0]):
         if key not in known and not (is_wnid(key) and key in wnids()):

@@ -67,7 +67,7 @@ def sample_note(size: int, total: int, seed: int) -> str:
 
 
 def balanced_sample(images: list[Chosen], size: int, seed: int) -> list[Chosen]:
-    """Draws from each class in turn. Hashes, not a generator, keep it the same in every release."""
+    """Draw from each class in turn, by hashes, so that every release draws the same images."""
 
     def lot(key: object) -> bytes:
         return hashlib.sha256(f"{seed}:{key}".encode()).digest()
@@ -81,7 +81,7 @@ def balanced_sample(images: list[Chosen], size: int, seed: int) -> list[Chosen]:
 
 
 def _idle_patterns(patterns: list[str], entries: list[Entry]) -> list[str]:
-    """A pattern may also name a table that lies beside the images."""
+    """A message for each `exclude` pattern that matches no image, unless it names a table."""
     ids = [entry.id for entry in entries]
     return [
         f"`exclude` has '{pattern}', which matches no image. An id looks like {ids[0]}."

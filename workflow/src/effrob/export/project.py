@@ -124,7 +124,7 @@ def _write_models(plan: Plan, root: Path) -> dict[str, Any]:
 
 
 def _write_studies(config: Config, root: Path) -> dict[str, Any]:
-    """With copies of the tables and saved fits that they read. Outputs show those files' names."""
+    """Write the studies, with copies of the tables and saved fits, under their own names."""
     files = dict.fromkeys(file for spec in config.studies.values() for file in spec.input_files())
     sources = (spec.path.expanduser() for *_, spec in config.image_sets())
     refuse_folders(files, [Path.home(), Path(), *(path.parent for path in sources)])
@@ -142,7 +142,7 @@ def _write_studies(config: Config, root: Path) -> dict[str, Any]:
 
 
 def _display(config: Config, plan: Plan, models: Mapping[str, Model]) -> dict[str, Any]:
-    """Less the settings for models and sets that no study takes, which are not exported."""
+    """The `display` section, without its settings for models and sets that are not exported."""
     display = config.display.model_dump(mode="json", exclude_defaults=True)
     left_out = models.keys() - plan.models.keys()
     groups = {models[name].group for name in left_out} - {m.group for m in plan.models.values()}

@@ -92,7 +92,7 @@ class Flow:
         ):
             if name not in known:
                 sys.exit(f"error: no {kind} '{name}' is evaluated. {nearest(name, known)}")
-        sys.exit(f"error: no study takes {model} on {testset}, so that pair is not evaluated.")
+        sys.exit(f"error: no study uses {model} on {testset}, so that pair is not evaluated.")
 
     def marker(self, step: str, key: str) -> str:
         return steps.marker(self.plan, step, key)

@@ -33,7 +33,7 @@ class Checkpoint:
     """The dict that `state` is part of, if it has both a plain and an averaged copy."""
 
     def state_for(self, network: torch.nn.Module) -> State:
-        """Without the prefixes and counters of whatever wrapped the network in training."""
+        """The state dict, without the prefixes and counters that training wrappers add."""
         own = network.state_dict().keys()
         if self.around and self.around.keys() == own:
             return self.around
@@ -108,7 +108,7 @@ def _content(path: Path) -> object:
 
 
 def _plain_names(state: State) -> State:
-    """Without the prefixes of torch.compile and DistributedDataParallel."""
+    """The weights' names without the prefixes of torch.compile and DistributedDataParallel."""
     state = {key.replace("_orig_mod.", ""): value for key, value in state.items()}
     while all(key.startswith("module.") for key in state):
         state = {key.removeprefix("module."): value for key, value in state.items()}

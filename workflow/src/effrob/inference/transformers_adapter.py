@@ -193,7 +193,7 @@ class _Builder:
         return tower
 
     def _try_one_image(self, tower: OneOutput, resized: bool) -> None:
-        """Some architectures take one size only, or no plain image, and fail in their own ways."""
+        """Run one image, to get a clear error from a network that refuses this size or input."""
         height, width = self.inputs.geometry.size
         try:
             with torch.no_grad():
@@ -208,7 +208,7 @@ class _Builder:
 
 
 def _inert(config: Any) -> Any:
-    """Without the settings that name code, such as an attention kernel on the hub."""
+    """The config without settings that name code, such as an attention kernel on the hub."""
     if not isinstance(config, dict):
         return config
     kept = (key for key in config if key != "auto_map" and "implementation" not in key)

@@ -17,7 +17,7 @@ from effrob.spec.collecting import nested
 _FEWEST_CONVOLUTIONS = 3
 """With fewer, the network is a transformer with a patch embedding, and channels-last slows it."""
 _TOLERANCE = 1e-4
-"""Of the largest output. Folding moves outputs by about 1e-6."""
+"""A share of the largest output. Folding moves outputs by about 1e-6."""
 # Exact classes, since a subclass may do anything: StdConv2d, for one, standardises its weights.
 _CONVOLUTIONS = {"torch.nn.modules.conv.Conv2d", "timm.layers.conv2d_same.Conv2dSame"}
 _NORM = "torch.nn.modules.batchnorm.BatchNorm2d"

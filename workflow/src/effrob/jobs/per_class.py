@@ -41,7 +41,7 @@ def write_per_class(testsets: Mapping[str, TestSet], scores: Scores, root: Path)
 
 
 def _parts(name: str, testset: TestSet, by_model: Mapping[str, bytes]) -> Iterator[pa.Table]:
-    """Classes with no images get no row."""
+    """The table in parts. Classes with no images get no row."""
     present = np.flatnonzero(testset.counts)
     keys = [testset.classes[index].name for index in present]
     classes, words = (

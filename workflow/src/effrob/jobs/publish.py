@@ -25,8 +25,9 @@ def mark_outdated(plan: Plan, outputs: Outputs) -> None:
             write_text(folder / paths.OUTDATED_NOTICE, _SUPERSEDED)
         waiting = Manifest(inputs=outputs.inputs, files=read_manifest(folder).files)
         write_record(folder / paths.MANIFEST, waiting)
-    for removed in removed_studies(plan) if outputs.study is None else ():
-        write_text(removed / paths.OUTDATED_NOTICE, _REMOVED)
+    if outputs.study is None:
+        for removed in removed_studies(plan):
+            write_text(removed / paths.OUTDATED_NOTICE, _REMOVED)
 
 
 def publish(plan: Plan, outputs: Outputs) -> None:

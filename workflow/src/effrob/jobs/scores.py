@@ -40,7 +40,8 @@ class Score:
     by_class: bytes = b""
     """Each class's correct images, as int32."""
     shared_order: int = 0
-    """If all images rank the classes alike as far as the shard tells, how far it tells."""
+    """If all images rank the classes in the same order, the length of the longest stored
+    ranking."""
     swapped: Sequence[int] = ()
     """Classes that the model takes for one another."""
 
@@ -174,7 +175,7 @@ def _from_row(row: dict[str, Any]) -> Score:
 
 
 def _read_cache(cache: Path) -> list[dict[str, Any]]:
-    """Nothing from a file that is missing or damaged."""
+    """The cached scores. Empty if the file is missing or damaged."""
     with suppress(OSError):
         if table := read_checked(cache):
             return list(pa.ipc.open_stream(table).read_all().to_pylist())

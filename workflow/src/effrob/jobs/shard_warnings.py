@@ -1,4 +1,4 @@
-"""What a reader of the numbers must be told, and mixtures of shards that must not be tabulated."""
+"""Warnings about the predictions, and the refusal of shards that do not belong together."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,13 +21,14 @@ Scores = Mapping[tuple[str, str], Score]
 CHANCE_LEVEL = 0.01
 MOST_TIED = 0.01
 FEWEST_IMAGES = 10
-"""Fewer can get one answer by luck."""
+"""With fewer images, a working model can give them all one answer by chance."""
 TELLING_ORDER = 5
-"""A sound model can give a foreign set one answer, but hardly one order of this many classes."""
+"""On an unfamiliar set, a working model may always give one answer. It would hardly rank this many
+classes in the same order."""
 
 
 def refuse_mixed_models(plan: Plan, scores: Scores) -> None:
-    """A hub's weights, or a library's preprocessing, can change under one name."""
+    """Refuse a model whose shards differ in weights or preprocessing, as after a hub update."""
     first: dict[str, tuple[str, Score]] = {}
     for (model, testset), score in scores.items():
         if score.provenance.imported:
@@ -47,7 +48,7 @@ def refuse_mixed_models(plan: Plan, scores: Scores) -> None:
 
 
 def cautions(plan: Plan, scores: Scores) -> list[str]:
-    """Likely faults come first, since the terminal shows only a few."""
+    """The warnings on these scores. Likely faults come first, as the terminal shows only a few."""
     relabelled = dict.fromkeys(name for _, name in scores if plan.testsets[name].scored_from)
     scores = {key: score for key, score in scores.items() if key[1] not in relabelled}
     by_testset: dict[str, dict[str, Score]] = defaultdict(dict)
@@ -85,7 +86,9 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
         notes[name] = (*testset.notes, *_lacking_outputs(testset, scored))
     faults += _said_once(plan, doubts)
     limits = _said_once(plan, notes | {name: plan.testsets[name].notes for name in relabelled})
-    for name, trainset in plan.trainsets.items() if by_testset else ():
+    if not by_testset:
+        return faults + limits
+    for name, trainset in plan.trainsets.items():
         said = plan.testsets[name].notes if name in by_testset else ()
         limits += [f"{name} (training): {note}" for note in trainset.notes if note not in said]
     return faults + limits
@@ -141,7 +144,7 @@ def _unlearned(plan: Plan, scores: Scores) -> list[str]:
 
 
 def _reused_files(scores: Scores) -> Iterator[str]:
-    """Corrupted copies of a test set share its ids, so one's file passes for another's."""
+    """Warn of one file of predictions for several sets. Corrupted copies share their ids."""
     testsets = defaultdict(list)
     for (model, testset), score in scores.items():
         if score.provenance.imported:
@@ -188,7 +191,10 @@ def _badly_worded(plan: Plan, testset: TestSet, scored: Mapping[str, Score]) -> 
 
 
 def _erring_alone(plan: Plan, scored: Mapping[str, Score]) -> set[str]:
-    """Models trained here on the same sets share a class order, so one's ring is its own error."""
+    """The models whose swapped classes are their own error, and not a wrong class order.
+
+    Models that effrob trained on the same sets share one class order.
+    """
     siblings = defaultdict(list)
     for model in scored:
         if training := plan.models[model].training:
@@ -214,7 +220,7 @@ def _swapped(testset: TestSet, scored: Mapping[str, Score], excused: set[str]) -
 
 
 def _skilled(testset: TestSet, scored: Mapping[str, Score]) -> set[str]:
-    """One answer for all images can beat chance, where the classes differ in size."""
+    """The models that beat chance. Always giving the largest class does not count."""
     chance = 1 / len(testset.classes)
     by_luck = {m: special.bdtrc(score.correct - 1, score.n, chance) for m, score in scored.items()}
     return {m for m in scored if by_luck[m] <= CHANCE_LEVEL and not _is_constant(scored[m])}
@@ -231,7 +237,7 @@ def _without_skill(
     working: set[str],
     reported: list[str],
 ) -> Iterator[str]:
-    """A model that works on another set may just find this one foreign."""
+    """Warn of broken models, and of those at chance on all their test sets."""
     broken = [
         model
         for model, score in scored.items()

@@ -24,7 +24,7 @@ class FactoryFiles(NamedTuple):
 
 
 def factory_files(file: Path, spec: ModelSpec) -> FactoryFiles:
-    """Weights do not count where a checkpoint overwrites them."""
+    """The files that a factory reads. Weights do not count if a checkpoint overwrites them."""
     arguments, published = nested(spec.args, str), spec.uses_published_weights
     is_scratch = spec.train is not None and spec.train.method == "scratch"
     found = (

@@ -37,14 +37,16 @@ PERHAPS_ONE_RUN = (
 
 
 class _Run(NamedTuple):
-    """One folder can hold independent models, so what else is in their names tells runs apart."""
+    """One training run. A folder can hold several, so the rest of a file's name counts too."""
 
     folder: str
     words: tuple[str, ...]
 
 
 def with_families(models: Sequence[Model], epochs: Mapping[str, float | None]) -> list[Model]:
-    """`epochs` has what each model's checkpoint records. A family that was given stays.
+    """The models with their families. A family that the user gave is kept.
+
+    `epochs` has what each model's checkpoint records.
 
     An entry with `train` gets the family of the network that it starts from.
     """
@@ -177,7 +179,7 @@ def _orders(
     numbers: Mapping[str, float | None],
     epochs: Mapping[str, float | None],
 ) -> Sequence[float | None]:
-    """One measure for all, and none for a family of several paths."""
+    """Each member's order, all by one measure. A family of several paths gets no order."""
     alphas = [m.spec.wise_ft.alphas[0] if m.spec.wise_ft else None for m in members]
     recorded, named = ([found.get(m.name) for m in members] for found in (epochs, numbers))
     mixes = any(alpha is not None for alpha in alphas)

@@ -25,7 +25,7 @@ def file_of(spec: ModelSpec, testset: str) -> Path:
 
 
 def own_classes(spec: ModelSpec, testset: str) -> ClassSpace | None:
-    """Those that one file has in place of the model's."""
+    """The classes that one file has in place of the model's."""
     entry = (spec.predictions or {})[testset]
     if isinstance(entry, PredictionsFile) and entry.classes:
         return resolve_classes(entry.classes)

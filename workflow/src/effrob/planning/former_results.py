@@ -81,7 +81,7 @@ def _has_same_captions(training: Training, folder: Path, trainsets: Mapping[str,
 
 
 def _are_newer(results: Iterable[Path], files: Iterable[str | Path]) -> bool:
-    """False where there are no results."""
+    """Whether the results are newer than the files. False if there are no results."""
     times = list(map(_time, results))
     return bool(times) and all(_time(Path(file)) < min(times) for file in files)
 

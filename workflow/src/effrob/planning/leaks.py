@@ -102,11 +102,11 @@ def _warning(leak: Leak) -> str:
         key, examples = "without", f"identical: {some(same, _EXAMPLES)}"
         what = f"{'is' if is_one else 'are'} also in {where}"
     if in_training:
-        effect = f"That flatters the models trained on {other}."
+        effect = f"That inflates the accuracy of the models trained on {other}."
         remedy = f"give the training set `{key}: [{name}]`"
         remedy += f", or the test set `{key}: [{other}]`" * (name != other or not near)
     else:
-        effect = "That ties the two accuracies together."
+        effect = "That makes the two accuracies look more closely related than they are."
         remedy = f"give {name} `{key}: [{other}]`, or {other} `{key}: [{name}]`"
     return (
         f"{name}: {len(leak.copies):,} of its {leak.n:,} images {what} ({examples}). {effect} "

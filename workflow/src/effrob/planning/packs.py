@@ -72,7 +72,7 @@ def _decodes_twice(plan: Plan, pairs: Sequence[Pair]) -> bool:
 
 
 def _dealt(pairs: Sequence[Pair], jobs: int) -> list[Pair]:
-    """Models go to the jobs back and forth, since configs tend to list them from small to large."""
+    """Deal the models to jobs in snake order, since configs tend to go from small to large."""
     turns = cycle([*range(jobs), *reversed(range(jobs))])
     job_of = dict(zip(dict.fromkeys(pair.model for pair in pairs), turns, strict=False))
     return sorted(pairs, key=lambda pair: job_of[pair.model])

@@ -182,9 +182,10 @@ def check_pairs(
     spaces = [testset.classes for testset in testsets.values()]
     own = (model for model in models.values() if not model.exported)
     reworded = {repr(m.spec.class_names): m for m in own if m.spec.class_names}
-    for one in reworded.values() if spaces and not problems.messages else ():
-        with problems.collect(f"models.{one.name}"):
-            refuse_unknown_words(one.spec.class_names or {}, spaces)
+    if spaces and not problems.messages:
+        for one in reworded.values():
+            with problems.collect(f"models.{one.name}"):
+                refuse_unknown_words(one.spec.class_names or {}, spaces)
     exported.refuse_other_images(names, models, testsets, problems)
     imported.refuse_labels_alone(names, models, testsets, problems)
     suite_of = {
@@ -192,10 +193,9 @@ def check_pairs(
     }
     for model, testset in names:
         where = f"{entry_of(models[model])} on {suite_of.get(testset, testset)}"
-        for message in (
-            pair_problems(models[model], testsets[testset]) if testset in testsets else []
-        ):
-            problems.add(f"{where}: {message}")
+        if testset in testsets:
+            for message in pair_problems(models[model], testsets[testset]):
+                problems.add(f"{where}: {message}")
     for name, study in studies.items():
         for ood in study.spec.ood:
             compared = study.members(*study.spec.id, ood)

@@ -62,7 +62,7 @@ def _words(value: object) -> Iterator[str]:
 
 
 def _of_other_trainings(plan: Plan) -> Iterator[Path]:
-    """Their folders, and the features and image files that only they used."""
+    """The folders of unused trainings, and the features and image files that only they used."""
     models = [model for model in plan.models.values() if model.training]
     folders = {model.training.folder for model in models if model.training}
     for folder in set(folders_on_disk().values()) - folders:
@@ -82,7 +82,7 @@ def _of_other_searches(plan: Plan) -> set[Path]:
 
 
 def _of_removed_studies(plan: Plan) -> Iterator[Path]:
-    """Only what effrob wrote there."""
+    """The files that effrob wrote for studies that the config no longer has."""
     for folder in removed_studies(plan):
         names = (*read_manifest(folder).files, paths.MANIFEST, paths.OUTDATED_NOTICE)
         yield from (folder / name for name in names)

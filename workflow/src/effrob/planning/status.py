@@ -54,7 +54,7 @@ def failures(plan: Plan, active: Container[str | None]) -> Iterator[Failure]:
 
 
 def _why_stopped() -> str:
-    """For a task that left no reason, which on a full disk it cannot."""
+    """The likely cause for a task that recorded none, as happens on a full disk."""
     try:
         with tempfile.TemporaryFile(dir=paths.RESULTS) as file:
             file.write(bytes(100_000))
@@ -65,7 +65,7 @@ def _why_stopped() -> str:
 
 
 def _is_done(plan: Plan, pair: Pair) -> bool:
-    """When it was planned, or since."""
+    """Whether the pair was done at planning, or has finished since."""
     shard = Path(pair.shard)
     if pair.done or not shard.exists():
         return pair.done

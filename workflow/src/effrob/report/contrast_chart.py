@@ -25,7 +25,7 @@ from effrob.report.wording import failure, interval, number, p_value, shortened
 from effrob.spec.display import SHAPES
 
 MAX_ROWS = 44
-"""Of text: as many as fit on a page."""
+"""As many rows of text as fit on a page."""
 MAX_AVERAGE_ROWS = 24
 """The average is on the page's first screen."""
 MAX_NAME = 22
@@ -64,7 +64,7 @@ def _places(count: int) -> Floats:
 
 
 def _height(places: Floats) -> float:
-    """Of a pair's row, in lines of text."""
+    """The height of a pair's row, in lines of text."""
     return max(len(places) + 0.7, 2.3)
 
 

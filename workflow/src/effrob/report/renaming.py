@@ -1,4 +1,4 @@
-"""A result under its display names, so that whatever words it needs no care for them."""
+"""A result under its display names, so that the code that words it need not know of them."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,7 +9,7 @@ from effrob.analysis.results import StudyResult
 
 
 def displayed(result: StudyResult) -> StudyResult:
-    """Warnings and notes keep the given names, since they speak of the config and the files."""
+    """The renamed result. Warnings and notes keep the config's names, which they refer to."""
     display, spec = result.display, result.spec
     models, groups, testsets = display.model_names, display.group_names, display.testset_names
     if not (models or groups or testsets):

@@ -16,7 +16,7 @@ EXTRAPOLATED = "†"
 
 
 def marks(row: Row) -> str:
-    """For the number of a model or of a gap."""
+    """The marks that follow a model's rho or a gap."""
     return SIGNIFICANT * (row.get("verdict") in GAPS) + EXTRAPOLATED * bool(row.get("extrapolated"))
 
 

@@ -33,7 +33,8 @@ class Config(Frozen):
     models: dict[str, ModelSpec] = {}
     """The models, by name. One entry can expand into many."""
     studies: dict[str, StudySpec] = {}
-    """The studies, by name. Without any, every pair is evaluated and only tabulated."""
+    """The studies, by name. Without any, every model is evaluated on every test set, and nothing is
+    fitted."""
     near_duplicates: bool | NonNegativeInt = True
     """Search for near-duplicates of test images. A number is the most images that a training set
     may have to be searched, in place of 200,000."""

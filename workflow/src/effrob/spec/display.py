@@ -46,11 +46,11 @@ class DisplaySpec(Frozen):
     """The `display` section. Editing it redraws the reports, and reruns no inference."""
 
     model_names: dict[str, Text] = {}
-    """By model, its name in pages, figures and LaTeX tables."""
+    """For each model, the name to show in pages, figures and LaTeX tables."""
     group_names: dict[str, Text] = {}
-    """By group, its name there."""
+    """For each group, the name to show."""
     testset_names: dict[str, Text] = {}
-    """By test set, its name there."""
+    """For each test set, the name to show."""
     colours: dict[str, Colour] = {}
     """By group, a CSS colour name or `'#rrggbb'`."""
     shapes: dict[str, Annotated[Shape, BeforeValidator(_folded)]] = {}
@@ -65,7 +65,7 @@ class DisplaySpec(Frozen):
     """Show small copies of test and training images in reports. Turn it off for private data."""
 
     def with_styles(self, groups: Iterable[str]) -> Self:
-        """With a colour and a shape for each group, given out in order.
+        """The same settings with a colour and a shape for each group, given out in order.
 
         Once done for all the groups of a project, every study draws a group alike.
         """
@@ -76,7 +76,7 @@ class DisplaySpec(Frozen):
         ]
         taken = {(colour, shapes.get(group)) for group, colour in colours.items()}
         free = [pair for pair in pairs if pair not in taken]
-        # A colour that is spoken for goes to the back of the first round.
+        # A colour that the user chose is given out last, before any colour repeats.
         free[: len(COLOURS)] = sorted(free[: len(COLOURS)], key=lambda p: p[0] in colours.values())
         offers = chain(free, repeat(pairs[-1]))
         for group, (colour, shape) in zip(dict.fromkeys(groups), offers, strict=False):

@@ -81,7 +81,7 @@ def nearest(word: str, known: Iterable[str]) -> str:
 
 
 def meant(word: str, known: Iterable[str]) -> str | None:
-    """The name that a few slips of the hand would turn into `word`."""
+    """The name of which `word` is likely a typo."""
     by_folded = {_folded(name): name for name in known}
     typed = _folded(word)
     alike = difflib.get_close_matches(typed, by_folded, n=10, cutoff=0.5)

@@ -87,7 +87,7 @@ class TestSetSpec(Frozen):
     border: NonNegativeInt | None = None
     """Pixels to cut from each edge of every image. Replaces the preset's."""
     subset: bool = False
-    """Say that `path` holds only part of the test set on purpose. The outputs show it."""
+    """True if `path` holds only part of the test set on purpose. The outputs mention it."""
     limit: PositiveInt | None = None
     """Use a class-balanced sample of this many images, for a quick trial. The outputs show it."""
     seed: int = 0
@@ -111,7 +111,7 @@ class TestSetSpec(Frozen):
     severities: Annotated[
         list[int], BeforeValidator(_severities, json_schema_input_type=list[int] | int)
     ] = []
-    """Of the corruptions, from 1 to 5. By default, all five."""
+    """The severities of the corruptions, from 1 to 5. By default, all five."""
     cropped: bool | None = None
     """True if the images are already cropped, so that models only resize them. False if they
     only look so."""
@@ -164,8 +164,9 @@ class TestSetSpec(Frozen):
 
     @model_validator(mode="after")
     def _needs_images(self) -> Self:
-        has_images = self.images or self.exported or self.borrows_images
-        for key in () if has_images else _NEED_IMAGES:
+        if self.images or self.exported or self.borrows_images:
+            return self
+        for key in _NEED_IMAGES:
             if getattr(self, key):
                 raise ValueError(f"a set of labels alone cannot have `{key}`. Remove it")
         return self
@@ -192,7 +193,7 @@ class TestSet(Frozen):
     notes: tuple[str, ...] = ()
     """What a reader of the results must know: a sample, a subset, automatic labels."""
     holdout: str = ""
-    """In words, how it was divided from a training set. Unlike `notes`, it is no caution."""
+    """In words, how it was split from a training set. Unlike `notes`, this is not a warning."""
     photos_of: str | None = None
     """The set whose photos these are, at the root of any chain of `from`."""
     photos: Path | None = None

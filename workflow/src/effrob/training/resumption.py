@@ -15,7 +15,7 @@ def save_state(path: Path, key: str, state: dict[str, Any]) -> None:
 
 
 def load_state(path: Path, key: str) -> dict[str, Any] | None:
-    """None if there is none, or it is damaged or was saved under another key."""
+    """The saved state. None if it is missing or damaged, or was saved under another key."""
     if not path.exists():
         return None
     if (content := read_checked(path, key)) is None:

@@ -123,7 +123,7 @@ def labelled_by(tree: Tree, tables: Sequence[Joined]) -> Listing:
 
 
 def with_folders_as_labels(source: Source, entries: list[Entry]) -> list[Entry]:
-    """Numbers that stand one to one for class folders mean those, in any order of classes."""
+    """If the table's numbers match the class folders one to one, use the folders as labels."""
     named = source.labelling.names_of_numbers((e.label, Path(e.id).parent.name) for e in entries)
     return [e._replace(label=named.get(e.label, e.label)) for e in entries] if named else entries
 
