@@ -10,7 +10,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from effrob.analysis.intervals import clopper_pearson
 from effrob.analysis.results import AVERAGE
-from effrob.analysis.trials import cooks_distance
+from effrob.analysis.verdicts import cooks_distance
 from effrob.spec.errors import EffrobError
 from support.analysis import accuracies, fit, rows, warned
 

@@ -9,8 +9,12 @@ from effrob.analysis.baseline import NEGLIGIBLE, Fit, fewest_models, least_squar
 from effrob.analysis.comparison import Comparison
 from effrob.analysis.intervals import GROUP_SHARE
 from effrob.analysis.readings import EVALUATED, Remarks
-from effrob.analysis.trials import MAX_COOKS_DISTANCE, cooks_distance
-from effrob.analysis.verdicts import extrapolated, predicted_without_self
+from effrob.analysis.verdicts import (
+    MAX_COOKS_DISTANCE,
+    cooks_distance,
+    extrapolated,
+    predicted_without_self,
+)
 from effrob.spec.collecting import grouped
 from effrob.spec.errors import some
 

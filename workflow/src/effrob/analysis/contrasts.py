@@ -11,7 +11,7 @@ from effrob.analysis.estimates import interval, p_value
 from effrob.analysis.gaps import Gap, average
 from effrob.analysis.results import AVERAGE
 from effrob.analysis.scales import Floats
-from effrob.analysis.trials import FAILS_BEND
+from effrob.analysis.verdicts import FAILS_BEND
 from effrob.spec.collecting import grouped
 from effrob.spec.studies import StudySpec
 

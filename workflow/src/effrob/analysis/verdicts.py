@@ -1,9 +1,9 @@
 """Whether a model lies outside the baseline's own scatter, and how well a baseline predicts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from effrob.analysis.baseline import (
@@ -15,9 +15,10 @@ from effrob.analysis.baseline import (
     least_squares,
 )
 from effrob.analysis.scales import Floats
-from effrob.analysis.trials import Trial, trials_of
 
 GAPS = ("gain", "loss")
+MAX_COOKS_DISTANCE = 1
+FAILS_BEND = "fails the bend"
 Verdicts = NDArray[np.str_]
 
 
@@ -48,40 +49,41 @@ def verdicts(adjusted_p: Floats, residuals: Floats) -> Verdicts:
 def of_models(
     fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_], models: Sequence[str]
 ) -> tuple[Floats, Verdicts, list[str]]:
-    """Each model's adjusted p-value and verdict, and which sensitivity check it failed, if any."""
+    """Each model's adjusted p-value, its verdict, and why that became `none` if it did.
+
+    A gain or loss must hold without each influential model. Where the fit is extrapolated, it must
+    also hold with the squared prediction as a further regressor.
+    """
     p = holm(p_values(fit, x, y, fitted))
-    return p, *surviving(
-        verdicts(p, y - fit.predict_scaled(x)),
-        extrapolated(fit, x, fitted),
-        trials_of(fit, x, y, fitted, models),
-        lambda trial: _verdicts_in(trial, fit, x, y, fitted),
-    )
+    held, reasons = verdicts(p, y - fit.predict_scaled(x)), np.full(len(y), "", dtype=object)
+
+    def retest(reason: str, regressors: Floats, kept: NDArray[np.bool_], where: ArrayLike) -> None:
+        if (at_stake := (held != "none") & np.asarray(where)).any():
+            failed = at_stake & (_verdicts_of_refit(fit, regressors, y, kept) != held)
+            held[failed], reasons[failed] = "none", reason
+
+    with_square = np.column_stack([x, np.square(fit.position(x))])
+    retest(FAILS_BEND, with_square, fitted, where=extrapolated(fit, x, fitted))
+    for row in np.flatnonzero(cooks_distance(fit, x, y, fitted) > MAX_COOKS_DISTANCE):
+        retest(f"fails without {models[row]}", x, fitted & (np.arange(len(y)) != row), where=True)
+    return p, held, reasons.tolist()
 
 
-def _verdicts_in(
-    trial: Trial, fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_]
-) -> Verdicts:
-    """Every model's verdict from the fit that the trial makes. None, if it makes no fit."""
-    x, fitted = trial.regressors(x), fitted & trial.kept(len(y))
+def _verdicts_of_refit(fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_]) -> Verdicts:
+    """Every model's verdict from a fit to these regressors and models, if they fix one."""
     if not determines_fit(x[fitted]):
         return np.full(len(y), "none")
     again = least_squares([*fit.id, "square"][: x.shape[1]], fit.scale, x[fitted], y[fitted])
     return verdicts(holm(p_values(again, x, y, fitted)), y - again.predict_scaled(x))
 
 
-def surviving(
-    plain: Verdicts,
-    extrapolated: NDArray[np.bool_],
-    trials: Sequence[Trial],
-    retest: Callable[[Trial], Verdicts],
-) -> tuple[Verdicts, list[str]]:
-    """Keep the verdicts that pass every check. The others become `none`, each with its reason."""
-    held, reasons = plain.copy(), np.full(len(plain), "", dtype=object)
-    for trial in trials:
-        if (at_stake := (held != "none") & trial.applies(extrapolated)).any():
-            failed = at_stake & (retest(trial) != held)
-            held[failed], reasons[failed] = "none", trial.failure
-    return held, reasons.tolist()
+def cooks_distance(fit: Fit, x: Floats, y: Floats, fitted: NDArray[np.bool_]) -> Floats:
+    """0 for a held-out model, and infinite for one without which there is no fit."""
+    leverage = fit.leverage(x)
+    free = np.maximum(1 - leverage, NEGLIGIBLE)
+    standardised = (y - fit.predict_scaled(x)) / max(fit.sigma, NEGLIGIBLE)
+    distance = np.square(standardised / free) * leverage / (len(fit.id) + 1)
+    return np.where(fitted, np.where(free > NEGLIGIBLE, distance, np.inf), 0)
 
 
 def extrapolated(fit: Fit, x: Floats, fitted: NDArray[np.bool_]) -> NDArray[np.bool_]:

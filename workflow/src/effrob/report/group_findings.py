@@ -6,8 +6,7 @@ from effrob.analysis.contrasts import FAILS_NOISE
 from effrob.analysis.gaps import FEWEST_FAMILIES
 from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES
 from effrob.analysis.results import AVERAGE, StudyResult
-from effrob.analysis.trials import FAILS_BEND
-from effrob.analysis.verdicts import GAPS
+from effrob.analysis.verdicts import FAILS_BEND, GAPS
 from effrob.report.gap_sentences import Row, against, gap_sentence, line_sentence, sets_sentence
 from effrob.report.image_findings import copies_sentence
 from effrob.report.wording import counted, listed, number

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from effrob.analysis.contrasts import FAILS_NOISE
 from effrob.analysis.gaps import FEWEST_FAMILIES, NO_SLOPES, ONE_FAMILY
 from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES
-from effrob.analysis.trials import FAILS_BEND
+from effrob.analysis.verdicts import FAILS_BEND
 from effrob.spec.studies import Metric, StudySpec
 
 MISSING = "–"
