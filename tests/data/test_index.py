@@ -17,10 +17,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageFile
 
 from effrob.data.formats.listing import MAX_IMAGE_BYTES, Place
-from effrob.data.images import open_images
+from effrob.data.images import decode_problems, open_images
 from effrob.data.index import declared
 from effrob.data.selection import Chosen, balanced_sample
-from effrob.data.verify import decode_problems
 from effrob.spec.errors import EffrobError
 from support import testsets as ts
 

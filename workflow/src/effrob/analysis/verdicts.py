@@ -64,7 +64,7 @@ def of_models(
 
     with_square = np.column_stack([x, np.square(fit.position(x))])
     retest(FAILS_BEND, with_square, fitted, where=extrapolated(fit, x, fitted))
-    for row in np.flatnonzero(cooks_distance(fit, x, y, fitted) > MAX_COOKS_DISTANCE):
+    for row in np.flatnonzero(cooks_distance(fit, x, y, fitted) > MAX_COOKS_DISTANCE).tolist():
         retest(f"fails without {models[row]}", x, fitted & (np.arange(len(y)) != row), where=True)
     return p, held, reasons.tolist()
 

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from effrob.data.index import ensure_index
-from effrob.data.index_memo import Built, derived, load_index
+from effrob.data.index_memo import Built, derived
+from effrob.data.indexfile import Index, read_index
 from effrob.data.labelling import Labelling
 from effrob.data.without import Others
 from effrob.spec import paths
@@ -14,9 +15,6 @@ from effrob.spec.errors import EffrobError, some
 from effrob.spec.files import FileMemo, require
 from effrob.spec.testsets import TestSet, TestSetSpec
 from effrob.store.pins import read_pin
-
-if TYPE_CHECKING:
-    from effrob.data.indexfile import Index
 
 RECORD, LABELS = "set.json", "labels.csv"
 RESTORE = "Restore it from the export."
@@ -87,7 +85,7 @@ def exported_images(title: str, folder: Path, *, only_tested: bool) -> Others:
     """An exported set's images, for another set's `without`."""
     parts = read_exported(folder := folder.expanduser()).parts
     files = [part.index for name, part in parts.items() if name == "testsets" or not only_tested]
-    indexes = (load_index(folder / file) for file in files)
+    indexes = (read_index(folder / file) for file in files)
     return Others(title, " ".join(files), lambda: [d for index in indexes for d in index.digests])
 
 
@@ -104,9 +102,9 @@ def _refuse_changes(spec: TestSetSpec, record: ExportedSet, section: Section) ->
         )
 
 
-def _locate(index: Path, copy: "Index", record: ExportedSet) -> Built:
+def _locate(index: Path, copy: Index, record: ExportedSet) -> Built:
     """The exported rows, each with the place of an identical image of the same class."""
-    exported = load_index(index)
+    exported = read_index(index)
     row_of = {image: row for row, image in enumerate(zip(copy.digests, copy.labels, strict=True))}
     wanted = list(zip(exported.digests, exported.labels, strict=True))
     present = set(copy.digests)

@@ -8,18 +8,16 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from effrob.data.index_memo import Built, derived, load_index, signatures
+from effrob.data.index_memo import Built, derived, signatures
+from effrob.data.indexfile import Index, read_index
 from effrob.spec import paths
 from effrob.spec.base import Frozen
 from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.testsets import TestSet
 from effrob.store.pins import read_pin, write_pin
-
-if TYPE_CHECKING:
-    from effrob.data.indexfile import Index
 
 Sides = Mapping[bytes, bool]
 """Whether each image, by the digest of its content, is held out."""
@@ -43,11 +41,11 @@ def side(
     seed = whole.spec.seed
     file = paths.HOLDOUTS / f"{share}-seed{seed}" / f"{paths.slug(name)}.json"
 
-    def build(index: "Index") -> Built:
+    def build(index: Index) -> Built:
         recorded = _recorded(file, index, names)
         before = recorded
         if whole.older_index and whole.older_index.exists() and not recorded:
-            before = split(load_index(whole.older_index), share, seed, {})
+            before = split(read_index(whole.older_index), share, seed, {})
         anew = split(index, share, seed, {})
         sides = split(index, share, seed, before) if before else anew
         notes = _empty_classes(whole, index, sides, anew, share)
@@ -72,7 +70,7 @@ def side(
     return found.model_copy(update={"holdout": words, "notes": whole.notes})
 
 
-def split(index: "Index", share: float, seed: int, before: Sides) -> Sides:
+def split(index: Index, share: float, seed: int, before: Sides) -> Sides:
     """`before`, and a side for each new image that brings its class towards `share`.
 
     Identical images go together, even under different labels. They are drawn in the order of a
@@ -91,7 +89,7 @@ def split(index: "Index", share: float, seed: int, before: Sides) -> Sides:
     return sides
 
 
-def _recorded(file: Path, index: "Index", names: Collection[str]) -> Sides:
+def _recorded(file: Path, index: Index, names: Collection[str]) -> Sides:
     """The sides in `file`. A renamed set takes over the record that has most of its images."""
     if file.exists():
         return _read(file).sides
@@ -109,7 +107,7 @@ def _read(file: Path) -> Record:
 
 
 def _empty_classes(
-    whole: TestSet, index: "Index", sides: Sides, anew: Sides, share: float
+    whole: TestSet, index: Index, sides: Sides, anew: Sides, share: float
 ) -> list[str]:
     """A note on classes that corrected labels took from one side. Other causes are refused."""
 

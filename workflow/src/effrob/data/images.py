@@ -11,6 +11,7 @@ from effrob.data.decode import content_digest, decode
 from effrob.data.formats.detect import fetch
 from effrob.data.formats.listing import Load, Payload, Place
 from effrob.data.indexfile import Index, read_index
+from effrob.data.threads import attempt_all
 from effrob.data.transforms import apply_transforms
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import require
@@ -77,3 +78,17 @@ def open_contents(
 
     for position, load in fetch([places[row] for row in rows]):
         yield rows[position], partial(unchanged, rows[position], load)
+
+
+def decode_problems(testset: TestSet) -> list[str]:
+    """A message for each image that cannot be decoded."""
+    problems = []
+    title = f"Decoding {testset.spec.path.name}"
+    sizes = ((row, lambda image=image: image().size) for row, image in open_images(testset))
+    try:
+        for _, outcome in attempt_all(sizes, sum(testset.counts), title):
+            if isinstance(outcome, EffrobError):
+                problems.append(str(outcome))
+    except EffrobError as error:
+        problems.append(str(error))
+    return problems

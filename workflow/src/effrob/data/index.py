@@ -11,7 +11,8 @@ from typing import NamedTuple
 from effrob.data.class_spaces import RELABELLINGS
 from effrob.data.formats.listing import Listing, Source
 from effrob.data.formats.walk import walk
-from effrob.data.index_memo import Built, load_index, remembered
+from effrob.data.index_memo import Built, remembered
+from effrob.data.indexfile import read_index
 from effrob.data.labelling import Labelling, labelling
 from effrob.data.presets import Preset, preset_of, require_members
 from effrob.data.prompts import resolve_prompts, with_class_names
@@ -90,7 +91,7 @@ def ensure_index(
     def list_slices() -> Built:
         from effrob.data.slices import build_slices
 
-        return build_slices(replace(source, spec=spec), load_index(folder / found.index))
+        return build_slices(replace(source, spec=spec), read_index(folder / found.index))
 
     if spec.slices:
         key += [found.index, spec.slices]

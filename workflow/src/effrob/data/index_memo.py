@@ -5,25 +5,23 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from pydantic import Field
 
+from effrob.data.indexfile import Index, read_index, write_index
 from effrob.spec.base import Frozen
 from effrob.spec.classes import ClassSpace
 from effrob.spec.files import digest, file_digest, read_record, signature, write_record
 from effrob.spec.images import Images
 from effrob.spec.testsets import TestSet
 
-if TYPE_CHECKING:
-    from effrob.data.indexfile import Index
-
 DERIVING_VERSION = 1
 """Raise it when the same set and settings would give another derived set."""
 
 
 class Built(NamedTuple):
-    rows: "Index"
+    rows: Index
     notes: Sequence[str] = ()
     watched: dict[str, str | None] = {}
     """The signatures of other files that it was made from, taken before they were read."""
@@ -63,8 +61,6 @@ def remembered(
         ):
             return found
 
-    from effrob.data.indexfile import write_index
-
     index, notes, watched, decode_ms, square_side = build()
     file, counts = write_index(index, folder), Counter(index.labels)
     found = Indexed(
@@ -85,7 +81,7 @@ def remembered(
 
 
 def derived(
-    whole: TestSet, key: object, build: Callable[["Index"], Built], folder: Path | None = None
+    whole: TestSet, key: object, build: Callable[[Index], Built], folder: Path | None = None
 ) -> TestSet:
     """Some of a set's images, or the same under other labels: what `build` makes of its index.
 
@@ -93,18 +89,11 @@ def derived(
     """
     folder = folder or whole.index.parent
     key = [DERIVING_VERSION, whole.index.name, whole.digest, key]
-    found = remembered(folder, key, None, whole.classes, lambda: build(load_index(whole.index)))
+    found = remembered(folder, key, None, whole.classes, lambda: build(read_index(whole.index)))
     own = {"index": folder / found.index, "notes": whole.notes + found.notes}
     same = {"images": found.images, "digest": found.digest, "counts": found.counts}
     later = whole.images.transforms[len(found.images.transforms) :]  # the index knows its border
     return reduce(TestSet.transformed, later, whole.model_copy(update=own | same))
-
-
-def load_index(path: Path) -> "Index":
-    """`read_index` for planning, which imports pyarrow only when something has changed."""
-    from effrob.data.indexfile import read_index
-
-    return read_index(path)
 
 
 def signatures(files: Iterable[str]) -> dict[str, str | None]:

@@ -1,6 +1,7 @@
 """The index on disk: a Parquet row per image, sorted by id.
 
 A file is named by the digest of its content, and every reading checks the one against the other.
+Planning imports this module, so pyarrow loads only when a file is read or written.
 """
 
 import hashlib
@@ -10,9 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import Any
 
 from effrob.data.formats.listing import Place
 from effrob.spec.classes import ClassSpace
@@ -24,18 +23,6 @@ FORMAT_VERSION = 1
 NO_IMAGE = bytes(16)
 """The digest of each row in a set of labels alone."""
 _NAME = re.compile("[0-9a-f]{24}")
-_SCHEMA = pa.schema(
-    {
-        "id": pa.string(),
-        "label": pa.int32(),
-        "digest": pa.binary(16),
-        "kind": pa.string(),
-        "file": pa.string(),
-        "member": pa.string(),
-        "offset": pa.int64(),
-        "size": pa.int64(),
-    }
-)
 
 
 @dataclass(frozen=True)
@@ -95,6 +82,9 @@ def relative(places: Sequence[Place], source: Path) -> list[Place]:
 
 def write_index(index: Index, folder: Path) -> Path:
     """Write the index. An intact file of that name is kept, since queued jobs may be reading it."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     path = folder / f"{index.name}.parquet"
     with suppress(EffrobError):
         read_index(path)
@@ -105,7 +95,7 @@ def write_index(index: Index, folder: Path) -> Path:
         "name": path.stem,  # for a copy under another name
     }
     columns = [index.ids, index.labels, index.digests, *zip(*index.places, strict=True)]
-    table = pa.table(columns, schema=_SCHEMA.with_metadata(metadata))
+    table = pa.table(columns, schema=_schema().with_metadata(metadata))
     if index.captions:
         table = table.append_column("caption", pa.array(index.captions, pa.string()))
     with atomic(path) as scratch:
@@ -114,6 +104,8 @@ def write_index(index: Index, folder: Path) -> Path:
 
 
 def read_index(path: Path) -> Index:
+    import pyarrow as pa
+
     try:
         return _read(path.absolute(), signature(path))
     except (pa.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError) as why:
@@ -124,14 +116,17 @@ def read_index(path: Path) -> Index:
 
 @lru_cache(maxsize=4)  # a job asks for the labels and then for the images
 def _read(path: Path, _signature: str) -> Index:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     with pq.ParquetFile(path) as file:
         table, metadata = file.read(use_threads=False), file.schema_arrow.metadata
     if metadata[b"effrob_index_version"] != str(FORMAT_VERSION).encode():
         raise ValueError("another version of effrob wrote it")
-    if table.schema.types not in (_SCHEMA.types, [*_SCHEMA.types, pa.string()]):
+    if table.schema.types not in (_schema().types, [*_schema().types, pa.string()]):
         raise ValueError("its columns have other types")
     table.validate(full=True)
-    ids, labels, digests, *locators = (table[name].to_pylist() for name in _SCHEMA.names)
+    ids, labels, digests, *locators = (table[name].to_pylist() for name in _schema().names)
     captions = table["caption"].to_pylist() if "caption" in table.column_names else ()
     places = list(map(Place._make, zip(*locators, strict=True)))
     index = Index(ids, labels, digests, places, int(metadata[b"border"]), captions)
@@ -139,6 +134,14 @@ def _read(path: Path, _signature: str) -> Index:
     if promised and index.name != promised:
         raise ValueError("its content fails its checksum")
     return index
+
+
+def _schema() -> Any:
+    import pyarrow as pa
+
+    image = {"id": pa.string(), "label": pa.int32(), "digest": pa.binary(16)}
+    place = {"kind": pa.string(), "file": pa.string(), "member": pa.string()}
+    return pa.schema(image | place | {"offset": pa.int64(), "size": pa.int64()})
 
 
 def _base(source: Path) -> Path:

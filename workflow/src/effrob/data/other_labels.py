@@ -6,19 +6,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from effrob.data.formats.listing import Source
 from effrob.data.index_memo import Built
+from effrob.data.indexfile import Index
 from effrob.data.labelling import Labelling, labelling
 from effrob.data.photos import VAL_NAME, Original
 from effrob.data.presets import find_preset
 from effrob.spec.errors import EffrobError, prefixing, some
 from effrob.spec.files import FileMemo, digest, read_text, require
 from effrob.spec.testsets import TestSet, TestSetSpec
-
-if TYPE_CHECKING:
-    from effrob.data.indexfile import Index
 
 NO_LABEL = "(none)"
 """In a table, it leaves the image out."""
@@ -38,7 +35,7 @@ def with_other_labels(original: Original, entry: TestSetSpec, memo: FileMemo) ->
     require(file := entry.labels.expanduser())
     right = cache(lambda: _right_classes(original, entry, file))
 
-    def one_each(index: "Index") -> Built:
+    def one_each(index: Index) -> Built:
         rows = [row for row, classes in enumerate(right()) if classes]
         if not rows:
             raise EffrobError(f"{file} leaves out every image of {original.name}. Check the file.")
@@ -54,7 +51,7 @@ def with_other_labels(original: Original, entry: TestSetSpec, memo: FileMemo) ->
         )
         return Built(replace(index.take(rows), labels=new), [note])
 
-    def every(index: "Index") -> Built:
+    def every(index: Index) -> Built:
         rows = [row for row, classes in enumerate(right()) for _ in classes]
         return Built(replace(index.take(rows), labels=[c for classes in right() for c in classes]))
 

@@ -6,19 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from importlib import metadata
-from typing import TYPE_CHECKING
 
 from effrob.data.index import source_ids
-from effrob.data.index_memo import Built, derived, load_index
+from effrob.data.index_memo import Built, derived
+from effrob.data.indexfile import Index, read_index
 from effrob.data.presets import find_preset
 from effrob.spec import paths
+from effrob.spec.collecting import unambiguous
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.groups import composed
 from effrob.spec.images import Transform
 from effrob.spec.testsets import TestSet, TestSetSpec
-
-if TYPE_CHECKING:
-    from effrob.data.indexfile import Index
 
 VAL_NAME = re.compile("ILSVRC2012_val_([0-9]{8})")
 CORRUPTING_PACKAGE = "imagecorruptions-imaug"
@@ -36,8 +34,8 @@ class Original:
         self.name, self.testset = name, testset
 
     @cached_property
-    def index(self) -> "Index":
-        return load_index(self.testset.index)
+    def index(self) -> Index:
+        return read_index(self.testset.index)
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -64,7 +62,8 @@ class Original:
 
     @cached_property
     def _spellings(self) -> list[tuple[Callable[[str], str], dict[str, str]]]:
-        return [(spell, _unique(self.listed, spell)) for spell in (_path, _no_suffix, _file_name)]
+        ways = (_path, _no_suffix, _file_name)
+        return [(spell, unambiguous((spell(id_), id_) for id_ in self.listed)) for spell in ways]
 
     def settings_for(self, entry: TestSetSpec) -> TestSetSpec:
         """How to index an entry with images of its own. Its `limit` waits until they are matched.
@@ -82,7 +81,7 @@ class Original:
             }
         return entry.model_copy(update=settings)
 
-    def changed(self, key: object, build: Callable[["Index"], Built]) -> TestSet:
+    def changed(self, key: object, build: Callable[[Index], Built]) -> TestSet:
         """`derived`, but never written beside an exported or labelled set's own index."""
         return derived(self.testset, key, build, paths.INDEXES)
 
@@ -92,9 +91,9 @@ class Original:
         photos = testset.photos or testset.index
         if own.index != testset.index:
 
-            def build(_: "Index") -> Built:
-                theirs = ids() if ids else load_index(own.index).ids
-                return Built(load_index(photos).take([self.row_of[id_] for id_ in theirs]))
+            def build(_: Index) -> Built:
+                theirs = ids() if ids else read_index(own.index).ids
+                return Built(read_index(photos).take([self.row_of[id_] for id_ in theirs]))
 
             photos = self.changed(["photos", own.index.name, photos.name], build).index
         root = testset.photos_of or self.name
@@ -108,7 +107,7 @@ def changed_elsewhere(own: TestSet, original: Original, entry: TestSetSpec) -> T
     """
     matched = cache(lambda: _match(own, original))
 
-    def build(index: "Index") -> Built:
+    def build(index: Index) -> Built:
         rows = [row for row, id_ in enumerate(index.ids) if id_ in matched()]
         gone = len(index.ids) - len(rows)
         notes = [f"Left out: {gone:,} photos that {original.name} leaves out."] if gone else []
@@ -119,9 +118,9 @@ def changed_elsewhere(own: TestSet, original: Original, entry: TestSetSpec) -> T
     kept = sampled(derived(own, key, build), entry)
 
     def photos() -> list[str]:
-        return [matched()[id_] for id_ in load_index(kept.index).ids]
+        return [matched()[id_] for id_ in read_index(kept.index).ids]
 
-    def their_slices(index: "Index") -> Built:
+    def their_slices(index: Index) -> Built:
         from effrob.data.slices import slices_by_id, slices_index
 
         slice_of = slices_by_id(source)
@@ -154,7 +153,7 @@ def sampled(whole: TestSet, entry: TestSetSpec) -> TestSet:
     if not (limit := entry.limit) or limit >= sum(whole.counts):
         return whole
 
-    def build(index: "Index") -> Built:
+    def build(index: Index) -> Built:
         from effrob.data.selection import Chosen, balanced_sample, sample_note
 
         images = list(map(Chosen, index.ids, index.labels, index.places))
@@ -178,7 +177,7 @@ def _require_corrupting_package() -> None:
 
 def _match(own: TestSet, original: Original) -> dict[str, str]:
     """The original's id for each image whose photo it keeps. Refuses sets that do not match."""
-    index, spec = load_index(own.index), own.spec
+    index, spec = read_index(own.index), own.spec
     found, how = original.find(index.ids), "file name"
     if not any(found) and "file" not in (index.places[0].kind, original.index.places[0].kind):
         by_row = dict(zip(source_ids(spec), original.listed, strict=False))
@@ -214,12 +213,6 @@ def _match(own: TestSet, original: Original) -> dict[str, str]:
             "or say `subset: true` for a set that has only some of the photos."
         )
     return matched
-
-
-def _unique(ids: Sequence[str], spell: Callable[[str], str]) -> dict[str, str]:
-    keys = list(map(spell, ids))
-    counts = Counter(keys)
-    return {key: id_ for key, id_ in zip(keys, ids, strict=True) if counts[key] == 1}
 
 
 def _path(name: str) -> str:

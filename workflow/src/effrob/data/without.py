@@ -1,14 +1,12 @@
 """What is left of a set without the images that other sets have too."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from effrob.data.index_memo import Built, derived, load_index
+from effrob.data.index_memo import Built, derived
+from effrob.data.indexfile import Index, read_index
 from effrob.spec.errors import EffrobError
 from effrob.spec.testsets import TestSet
-
-if TYPE_CHECKING:
-    from effrob.data.indexfile import Index
 
 
 class Others(NamedTuple):
@@ -21,13 +19,13 @@ class Others(NamedTuple):
 
     @classmethod
     def of(cls, title: str, indexed: TestSet) -> "Others":
-        return cls(title, indexed.images.content, lambda: load_index(indexed.index).digests)
+        return cls(title, indexed.images.content, lambda: read_index(indexed.index).digests)
 
 
 def without(whole: TestSet, others: Sequence[Others]) -> TestSet:
     """The set less its images that are identical to one of the others'."""
 
-    def build(index: "Index") -> Built:
+    def build(index: Index) -> Built:
         rows, notes = list(range(len(index.ids))), []
         for other in others:
             theirs = set(other.digests())

@@ -1,6 +1,6 @@
 """Which of a set's images `without_near_duplicates` leaves out."""
 
-from effrob.data.index_memo import load_index
+from effrob.data.indexfile import read_index
 from effrob.data.without import Others
 from effrob.spec.duplicates import search_key
 from effrob.spec.errors import EffrobError
@@ -28,7 +28,7 @@ def near_duplicates_in(
             rows += [match.row for match in Searcher(others, cores).best(images)]
         if is_training or not other_is_training:
             rows += Searcher(images, cores).take_copies(others)
-        return [*ours[rows].tolist(), *load_index(other.index).digests]
+        return [*ours[rows].tolist(), *read_index(other.index).digests]
 
     key = f"{search_key(own.images, other.images)} {is_training} {other_is_training}"
     return Others(f"{title}, as near-duplicates or identical files", key, digests)

@@ -1,6 +1,5 @@
 """From shards to the accuracy table and to each study's outputs."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,9 +11,10 @@ import pandas as pd
 from effrob.analysis.intervals import clopper_pearson
 from effrob.analysis.output import write_tables
 from effrob.analysis.study import analyse_study
+from effrob.data.images import read_labels
 from effrob.jobs.examples import with_examples
 from effrob.jobs.near_duplicates import checked_without_copies, leaks_of, pairs_table
-from effrob.jobs.outcomes import Outcomes, labels_of
+from effrob.jobs.outcomes import Outcomes
 from effrob.jobs.per_class import write_per_class
 from effrob.jobs.per_slice import write_per_slice
 from effrob.jobs.scores import Score, View, score_pairs
@@ -30,6 +30,7 @@ from effrob.planning.metrics import metric_of
 from effrob.report.answer import summary
 from effrob.report.index_page import write_index
 from effrob.spec import paths
+from effrob.spec.collecting import grouped
 from effrob.spec.files import atomic, write_text
 from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan, PlannedStudy
@@ -165,9 +166,7 @@ def _scores(
     metric: Metric,
 ) -> Scores:
     """Those of the pairs, in their order. Then those of `names` that have other labels."""
-    by_testset = defaultdict(list)
-    for pair in pairs:
-        by_testset[pair.testset].append(pair)
+    by_testset = grouped((pair.testset, pair) for pair in pairs)
 
     def scored(name: str, own: Sequence[Pair], right: RightClasses | None = None) -> Scores:
         file = folder / f"{paths.slug(name)}.scores"
@@ -180,7 +179,7 @@ def _scores(
     for name in names:
         if source := plan.testsets[name].scored_from:
             right = RightClasses(plan.testsets[name], plan.testsets[source])
-            scores |= scored(name, by_testset[source], right)
+            scores |= scored(name, by_testset.get(source, []), right)
     return scores
 
 
@@ -188,7 +187,7 @@ def _counted(testset: TestSet) -> TestSet:
     """A set that was labelled during this run has no counts in the plan."""
     if testset.counts:
         return testset
-    counts = np.bincount(labels_of(testset), minlength=len(testset.classes))
+    counts = np.bincount(read_labels(testset)[1], minlength=len(testset.classes))
     return testset.model_copy(update={"counts": tuple(counts.tolist())})
 
 

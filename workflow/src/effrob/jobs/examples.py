@@ -2,7 +2,6 @@
 
 import base64
 import io
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +19,7 @@ from effrob.data.images import open_images
 from effrob.data.indexfile import read_index
 from effrob.jobs.study_images import StudyImages
 from effrob.planning.leaks import Leak
+from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError
 from effrob.spec.files import digest
 from effrob.spec.plan import Plan
@@ -152,10 +152,8 @@ def _class_name(images: StudyImages, ood: str, label: int) -> str:
 
 def _thumbnails(shown: Sequence[Shown]) -> dict[str, str]:
     """As many as fit a page, in base 64. A set whose images are not at hand has none."""
-    by_set, made = defaultdict(list), dict[str, str]()
-    for one in shown:
-        by_set[one.testset.digest].append(one)
-    for own in by_set.values():
+    made: dict[str, str] = {}
+    for own in grouped((one.testset.digest, one) for one in shown).values():
         keys, testset = {one.id: one.key for one in own}, own[0].testset
         rows = {row: keys[i] for row, i in enumerate(read_index(testset.index).ids) if i in keys}
         with suppress(EffrobError, OSError):

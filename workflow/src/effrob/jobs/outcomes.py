@@ -77,7 +77,7 @@ class Outcomes:
     def _classes(self, name: str, view: View) -> NDArray[np.int32]:
         """Each image's class in the comparison, or DROPPED."""
         if name not in self._labels:
-            self._labels[name] = labels_of(self._testsets[name])
+            self._labels[name] = read_labels(self._testsets[name])[1]
         return np.array(view, np.int32)[self._labels[name]]
 
     @cached_property
@@ -102,8 +102,3 @@ class Outcomes:
         sizes_alone = {n: sum(t.counts) for n, t in self._testsets.items() if n not in shared}
         found = {name: Photos(roots[name], n, np.arange(n)) for name, n in sizes_alone.items()}
         return found | {n: Photos(root, len(places[root]), rows[n]) for n, root in shared.items()}
-
-
-def labels_of(testset: TestSet) -> NDArray[np.int32]:
-
-    return read_labels(testset)[1]

@@ -68,7 +68,7 @@ def check_config(config: Config, problems: Problems) -> Checked:
 
 
 def check_images(checked: Checked, problems: Problems) -> None:
-    from effrob.data.verify import decode_problems
+    from effrob.data.images import decode_problems
 
     for section, sets in (("trainsets", checked.trainsets), ("testsets", checked.testsets)):
         for name, each in sets.items():

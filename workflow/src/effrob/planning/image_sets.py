@@ -9,7 +9,7 @@ from effrob.data.without import Others, without
 from effrob.duplicates.without import near_duplicates_in
 from effrob.spec import paths
 from effrob.spec.config import Config
-from effrob.spec.errors import EffrobError, nearest
+from effrob.spec.errors import EffrobError, nearest, prefixing
 from effrob.spec.files import FileMemo
 from effrob.spec.testsets import TestSet, TestSetSpec
 from effrob.spec.trainsets import TrainSetSpec
@@ -51,10 +51,8 @@ class ImageSets:
 
     def _original(self, name: str) -> Original:
         if name not in self._originals:
-            try:
+            with prefixing(f"Cannot take the photos of {name}."):
                 self._originals[name] = Original(name, self.testset(name))
-            except EffrobError as error:
-                raise EffrobError(f"Cannot take the photos of {name}. {error}") from None
         return self._originals[name]
 
     def trainset(self, name: str) -> TestSet:
@@ -141,7 +139,7 @@ class ImageSets:
 
     def _others(self, title: str, section: str, name: str, *, held_out: bool = False) -> Others:
         spec = self.stored_as(getattr(self._config, section)[name])
-        try:
+        with prefixing(f"Cannot leave out the images of {section}.{name}."):
             if spec.exported:
                 return exported_images(title, spec.exported, only_tested=held_out)
             if not spec.images:
@@ -153,8 +151,6 @@ class ImageSets:
                 return Others(title, key, lambda: taken_by(spec, paths.INDEXES).digests)
             taken = self._side(name, spec, held_out=True) if held_out else self.whole(spec)
             return Others.of(title, taken)
-        except EffrobError as error:
-            raise EffrobError(f"Cannot leave out the images of {section}.{name}. {error}") from None
 
 
 def _require_names(key: str, spec: TestSetSpec, names: set[str]) -> None:

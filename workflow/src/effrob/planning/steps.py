@@ -1,11 +1,11 @@
 """The files that pass between a plan's jobs, and the jobs' logs."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from effrob.models.predictions_library import file_of
 from effrob.spec import paths
+from effrob.spec.collecting import batched, grouped
 from effrob.spec.models import Model
 from effrob.spec.plan import Pair, Plan
 from effrob.spec.training import Training
@@ -67,15 +67,9 @@ def preparations(plan: Plan, pair: Pair) -> tuple[str, ...]:
 
 def import_packs(plan: Plan) -> list[list[Pair]]:
     """The pending pairs that are files of predictions, as their jobs take them."""
-    by_awaited = defaultdict(list)
-    for pair in plan.pairs:
-        if not pair.done and plan.models[pair.model].spec.predictions:
-            by_awaited[preparations(plan, pair)].append(pair)
-    return [
-        pairs[start : start + IMPORTS_PER_JOB]
-        for pairs in by_awaited.values()
-        for start in range(0, len(pairs), IMPORTS_PER_JOB)
-    ]
+    pending = (p for p in plan.pairs if not p.done and plan.models[p.model].spec.predictions)
+    by_awaited = grouped((preparations(plan, pair), pair) for pair in pending)
+    return [pack for pairs in by_awaited.values() for pack in batched(pairs, IMPORTS_PER_JOB)]
 
 
 def packed_shards(plan: Plan) -> dict[str, str]:
