@@ -10,7 +10,8 @@ from effrob.data.feed import decode
 from effrob.data.imagenet import wnids
 from effrob.data.images import photo_ids, read_labels
 from effrob.planning.cropping import cropping_warnings
-from effrob.planning.leaks import leak_warnings
+from effrob.planning.leaks import find_leaks, leak_warnings
+from effrob.planning.searches import plan_searches
 from effrob.spec.config import load_config
 from effrob.spec.corruptions import CORRUPTIONS, EXTRA_CORRUPTIONS
 from effrob.spec.errors import EffrobError
@@ -104,7 +105,8 @@ def test_from_changes_no_digest_and_is_no_leak():
     testsets = {name: sets.testset(name) for name in ("val", *copies)}
     assert testsets["again"].photos_of == "val"
     assert len({testset.digest for testset in testsets.values()}) == 1
-    assert leak_warnings({}, testsets, []) == []
+    searches = plan_searches(True, {}, testsets, [])
+    assert leak_warnings(find_leaks(searches, {}, {}, testsets)) == []
 
 
 def test_images_that_look_cropped_get_a_warning_unless_the_config_says():
