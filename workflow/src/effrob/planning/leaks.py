@@ -6,7 +6,7 @@ This reads whole indexes, so `effrob check` and the jobs that write warnings cal
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from effrob.data.indexfile import NO_IMAGE, read_index
@@ -39,25 +39,28 @@ class Leak:
 
 def find_leaks(searches: Searches, found: Found, trainsets: Sets, testsets: Sets) -> list[Leak]:
     @cache
-    def images(name: str, in_training: bool) -> dict[bytes, list[str]]:
+    def tested(name: str) -> list[tuple[bytes, str]]:
+        index = read_index(testsets[name].index)
+        return list(zip(index.digests, index.ids, strict=True))
+
+    @lru_cache(maxsize=1)  # the searches in one set follow each other
+    def first_ids(name: str, in_training: bool) -> dict[bytes, str]:
         index = read_index((trainsets if in_training else testsets)[name].index)
-        ids: dict[bytes, list[str]] = {}
-        for content, own in zip(index.digests, index.ids, strict=True):
-            ids.setdefault(content, []).append(own)
-        return ids
+        return dict(zip(reversed(index.digests), reversed(index.ids), strict=True))
 
     def leak(search: Search) -> Leak:
-        ours, theirs = images(search.testset, False), images(search.other, search.in_training)
+        ours, theirs = tested(search.testset), first_ids(search.other, search.in_training)
         matches = () if search.skipped else found.get(search.key, ())
         near = {bytes.fromhex(own): (bytes.fromhex(other), score) for own, other, score in matches}
-        near |= {own: (own, 1.0) for own in ours if own in theirs and own != NO_IMAGE}
+        near |= {own: (own, 1.0) for own, _ in ours if own in theirs and own != NO_IMAGE}
         copies = [
-            Copy(name, theirs[other][0], score, own == other)
-            for own, (other, score) in near.items()
-            for name in ours[own]
+            Copy(name, theirs[other], score, own == other)
+            for own, name in ours
+            if own in near
+            for other, score in [near[own]]
         ]
         waits = "`effrob run` has yet to search for near-duplicates" * (search.key not in found)
-        return Leak(search, sum(map(len, ours.values())), sorted(copies), search.skipped or waits)
+        return Leak(search, len(ours), copies, search.skipped or waits)
 
     def is_labelled(search: Search) -> bool:
         names = [search.testset] if search.in_training else [search.testset, search.other]
