@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.cluster import NODES, running_cluster, wait_for, why_unavailable
+from support.duplicates import COPIED, planted_study
 from support.project import tiny_study
 from support.training import LINEAR, QUICK
 
@@ -252,3 +253,15 @@ def test_ctrl_c_just_after_a_shard_is_written_keeps_it(project):
     assert running.returncode != 0
     assert "Traceback" not in output
     assert project.evaluated_since(before) == {("m1", "clean")}
+
+
+@long
+def test_the_search_for_near_duplicates_is_one_job_with_no_gpu(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    project, earlier = planted_study(), len(cluster.jobs())
+    project.prefix, project.env = cluster.prefix, cluster.env
+    project.config["resources"] = {"cpu": {"partition": "cpus", "threads": 1}}
+    assert "140 of the 210 images of shifted in crawl" in project.effrob(*SUBMIT)
+    assert len(project.table("near_duplicates.csv")) == COPIED
+    (job,) = (job for job in cluster.jobs()[earlier:] if "find_near_duplicates" in job["comment"])
+    assert (job["gpus"], job["partition"]) == ("N/A", "cpus")
