@@ -99,7 +99,7 @@ def _contrasts(result: StudyResult, titles: dict[str, str]) -> Table:
         "Gaps in OOD accuracy between groups of equal ID accuracy, in points, with 95% intervals "
         f"and Holm-adjusted p{planned}. The number of independent runs follows each group. Two "
         f"groups are the same if the interval lies within ±{result.spec.margin:g}. A verdict is "
-        "withheld if sampling noise, a curve in the baseline or near-duplicates may explain the gap."
+        "withheld if sampling noise, a curved baseline or near-duplicates may explain the gap."
         f"{of_lines * (len(titles) > 1)} "
         f"{EXTRAPOLATED} marks a fit that is extrapolated for some of the models.{note}",
         [
