@@ -94,7 +94,7 @@ def test_check_lists_counts_and_warns_of_what_would_silently_stay_out(project):
     assert "clean: 120 images in 4 of 4 classes" in output
     assert "typo is held out of the fit, alone in the group 'bases'. Did you mean 'base'?" in output
     assert "for lack of a `group`: loose." in output
-    assert "no study takes them: spare." in output
+    assert "no study uses them: spare." in output
 
 
 def test_names_stay_as_typed_and_anchors_merge(project):

@@ -190,7 +190,7 @@ def check_class_sizes(comparison: Comparison, remarks: Remarks) -> None:
 
 
 def check_families(comparison: Comparison, remarks: Remarks) -> None:
-    """Only the contrasts count a family once."""
+    """Warn if baseline models share a run, since only the contrasts allow for that."""
     families = comparison.family_numbers[comparison.in_baseline]
     count, fewest = len(set(families.tolist())), fewest_models(len(comparison.testsets) - 1)
     effect = (
@@ -216,7 +216,7 @@ def check_families(comparison: Comparison, remarks: Remarks) -> None:
 def check_twins(
     comparisons: Iterable[Comparison], weights: Mapping[str, str], remarks: Remarks
 ) -> None:
-    """One model under two names counts twice in a fit."""
+    """Warn of one model under two names, which would count twice in a fit."""
     models: set[str] = set()
     published: dict[str, list[Hashable]] = defaultdict(list)
     for comparison in comparisons:

@@ -57,7 +57,7 @@ def contrast_frame(rows: Sequence[Row]) -> pd.DataFrame:
 
 
 def fate(line: Row, plane: Row) -> str:
-    """What the plane makes of a gain or loss under a line."""
+    """What happens under the plane to a gap that is significant under a line."""
     if line["verdict"] not in verdicts.GAPS:
         return ""
     if plane["verdict"] == line["verdict"]:
@@ -69,7 +69,7 @@ def fate(line: Row, plane: Row) -> str:
 
 
 def _averages(sets: Sequence[GapsByFit]) -> GapsByFit:
-    """Of the pairs that every set has: a mean over fewer sets would not be comparable."""
+    """Each pair's mean gap over the OOD sets. Pairs that lack a set are left out."""
     averages = {}
     for fit in sets[0]:
         by_pair = grouped((gap.pair.names, gap) for by_fit in sets for gap in by_fit[fit])
@@ -105,7 +105,7 @@ def _rows(ood: str, fit: str, gaps: Sequence[Gap], spec: StudySpec) -> list[Row]
 
 
 def _p_values(gaps: Sequence[Gap], spec: StudySpec, estimates: slice) -> Floats:
-    """By those of each gap's estimates. Holm-adjusted, but for the primary contrast."""
+    """Each gap's p-value from the chosen `estimates`. Holm-adjusted, except the primary one's."""
     raw: dict[object, float] = {}
     for gap in (gap for gap in gaps if gap.estimates):
         question = gap.pair.question

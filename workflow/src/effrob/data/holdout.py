@@ -37,7 +37,7 @@ class Record(Frozen):
 def side(
     whole: TestSet, name: str, share: float, names: Collection[str], *, held_out: bool
 ) -> TestSet:
-    """The images that `holdout` sets aside, or the rest. `names` are the config's training sets."""
+    """The held-out images, or the rest. `names` are the config's training sets."""
     seed = whole.spec.seed
     file = paths.HOLDOUTS / f"{share}-seed{seed}" / f"{paths.slug(name)}.json"
 

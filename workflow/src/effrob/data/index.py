@@ -132,7 +132,7 @@ def _preset(spec: TestSetSpec) -> Preset | None:
 
 
 def _for_its_purpose(spec: TestSetSpec) -> TestSetSpec:
-    """Under `trainsets`, a dataset's name stands for its training split."""
+    """The spec with its training preset: under `trainsets`, `cifar-10` means the train split."""
     preset = _preset(spec)
     if preset and preset.training and isinstance(spec, TrainSetSpec) and spec.split != "test":
         return spec.model_copy(update={"preset": preset.training})

@@ -10,7 +10,7 @@ from effrob.spec.testsets import TestSet
 
 
 class Others(NamedTuple):
-    """Images that a set is to be without."""
+    """Another set's images, to be left out of this one."""
 
     title: str
     key: str

@@ -94,7 +94,8 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
     testsets = {testset: _counted(plan.testsets[testset]) for testset in study.testsets}
     common = {
         ood: common_classes({t: testsets[t] for t in study.members(*study.spec.id, ood)})
-        for ood in (study.spec.ood if study.models else [])
+        for ood in study.spec.ood
+        if study.models
     }
     views: dict[str, list[View]] = {
         testset: sorted({c.views[testset] for c in common.values() if testset in c.views})
@@ -138,7 +139,7 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
 def _provenance(
     study: PlannedStudy, testsets: Mapping[str, TestSet], scores: Scores
 ) -> StudyProvenance:
-    """A suite is shown as one set."""
+    """The study's provenance, in which a suite is shown as one test set."""
     named = {name: study.members(name) for name in (*study.spec.id, *study.spec.ood) if testsets}
     return StudyProvenance(
         testsets={
@@ -165,7 +166,7 @@ def _scores(
     folder: Path,
     metric: Metric,
 ) -> Scores:
-    """Those of the pairs, in their order. Then those of `names` that have other labels."""
+    """The pairs' scores in order, then the scores of those `names` that have other labels."""
     by_testset = grouped((pair.testset, pair) for pair in pairs)
 
     def scored(name: str, own: Sequence[Pair], right: RightClasses | None = None) -> Scores:
@@ -184,7 +185,7 @@ def _scores(
 
 
 def _counted(testset: TestSet) -> TestSet:
-    """A set that was labelled during this run has no counts in the plan."""
+    """The set with its counts, which the plan lacks if it was labelled during this run."""
     if testset.counts:
         return testset
     counts = np.bincount(read_labels(testset)[1], minlength=len(testset.classes))
@@ -192,7 +193,10 @@ def _counted(testset: TestSet) -> TestSet:
 
 
 def _weights(model: Model, score: Score) -> str:
-    """A probe's seeds on all the data give one result. They are a family, and no mistake."""
+    """What identifies a model's weights, to find one model under two names.
+
+    A probe's seed counts too: on all the data, its seeds give equal weights, which is no mistake.
+    """
     training = model.training
     seed = training.seed if training and training.recipe.method == "probe" else None
     return f"{score.provenance.weights.digest} {seed}"

@@ -61,7 +61,7 @@ def check_config(config: Config, problems: Problems) -> Checked:
     unused = [t for t in testsets if (testsets[t].scored_from or t) not in used_testsets]
     unused += [m for m in models if m not in used_models]
     if unused and not problems.messages:
-        warnings.append(f"Not evaluated, since no study takes them: {some(unused, 20)}.")
+        warnings.append(f"Not evaluated, since no study uses them: {some(unused, 20)}.")
     sound = {} if problems.messages else studies
     designs = {name: review_design(study, models, testsets) for name, study in sound.items()}
     return Checked(trainsets, testsets, models, pairs, warnings, designs)
@@ -75,8 +75,9 @@ def check_images(checked: Checked, problems: Problems) -> None:
             if any(transform.name == "corrupt" for transform in each.images.transforms):
                 continue  # its stored images are another set's
             with problems.collect(f"{section}.{name}"):
-                for message in decode_problems(each) if each.counts and each.spec.images else []:
-                    problems.add(f"{section}.{name}: {message}")
+                if each.counts and each.spec.images:
+                    for message in decode_problems(each):
+                        problems.add(f"{section}.{name}: {message}")
 
 
 def check_predictions(checked: Checked, problems: Problems) -> None:

@@ -56,7 +56,7 @@ class ImageSets:
         return self._originals[name]
 
     def trainset(self, name: str) -> TestSet:
-        """Without any set's held-out images, so that no mixture trains on them either."""
+        """A training set without any set's held-out images, so that no mixture trains on them."""
         spec = self._config.trainsets[name]
         if spec.exported:
             return exported_set(spec, "trainsets", self._memo)
@@ -76,7 +76,7 @@ class ImageSets:
         return whole
 
     def whole(self, spec: TestSetSpec) -> TestSet:
-        """Before its `holdout` and `without`."""
+        """The set before its `holdout` and `without` are applied."""
         if id(spec) not in self._wholes:
             self._wholes[id(spec)] = self._index(spec)
         return self._wholes[id(spec)]
@@ -98,7 +98,7 @@ class ImageSets:
         return planned(spec, paths.LABELS, self._memo)
 
     def _unwanted(self, spec: TestSetSpec) -> list[Others]:
-        """A name in `without` stands for every other entry that has it, taken whole."""
+        """The images that `without` names. A name means every other entry that has it, whole."""
         entries = [entry[:2] for entry in self._config.image_sets() if entry[2] is not spec]
         _require_names("without", spec, {name for _, name in entries})
         return [
