@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,16 @@ from effrob import api
 from effrob.export.project import export
 from effrob.jobs.aggregate import write_accuracy, write_study
 from effrob.jobs.import_files import import_pack
+from effrob.jobs.scores import hits_under
+from effrob.jobs.suite_tables import corruptions_table
 from effrob.planning import steps
 from effrob.planning.planner import make_plan
 from effrob.spec import paths
 from effrob.spec.config import load_config
 from effrob.spec.errors import EffrobError, Problems
+from effrob.store.shards import read_parts
+from support import testsets as ts
+from support.shards import shard_from_scores
 
 N, CLASSES = 90, list("abcdefgh")
 IDS = [f"{row:08}" for row in range(N)]
@@ -184,3 +190,32 @@ def test_real_on_published_predictions(shared_data, tmp_path, monkeypatch):
     real = table("accuracy.csv", "testset", "model").loc["real"]
     assert real["correct"].to_dict() == expected
     assert set(real["n"]) == {46_837}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_top5_under_dropped_and_merged_classes_is_that_of_the_scores(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    scores, labels = rng.normal(size=(200, 20)), rng.integers(20, size=200)
+    view = np.append(np.arange(9), rng.integers(-1, 9, size=11))
+    merged = np.stack([scores[:, view == common].max(axis=1) for common in range(9)], axis=1)
+    expected = (merged.argsort()[:, -5:] == view[labels][:, None]).any(axis=1)
+    parts = read_parts(shard_from_scores(tmp_path, scores, labels))
+    found = np.concatenate([hits_under(part, tuple(view), 5) for part in parts])
+    assert found.tolist() == expected[view[labels] != -1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("settings", "ce"),
+    [({}, 100 * 40 / 81.9324), ({"cropped": False}, -1), ({"classes": "imagenet-r"}, -1)],
+)
+def test_ce_needs_imagenet_c_as_it_was_published(tmp_path, monkeypatch, settings, ce):
+    monkeypatch.chdir(tmp_path)
+    (goldfish,) = ts.make_samples(["n01443537"], [0])
+    ts.write_folder(Path("C"), {f"fog/{n}/n01443537/1.png": goldfish.content for n in range(1, 6)})
+    entry = {"preset": "imagenet-c", "path": "C", "subset": True, "corrupt": "fog", **settings}
+    sets, members = ts.image_sets(testsets={"c": entry}), [f"c:fog:{n}" for n in range(1, 6)]
+    plan = SimpleNamespace(suites={"c": members}, testsets={m: sets.testset(m) for m in members})
+    rows = pd.DataFrame({"model": "m", "testset": members, "n": 1, "top1": [80, 70, 60, 50, 40]})
+    errors, warnings = corruptions_table(plan, rows)
+    assert errors["ce"].fillna(-1).tolist() == pytest.approx([ce, -1])
+    assert len(warnings) == (ce > 0)
