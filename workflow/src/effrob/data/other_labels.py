@@ -13,6 +13,7 @@ from effrob.data.indexfile import Index
 from effrob.data.labelling import Labelling, labelling
 from effrob.data.photos import VAL_NAME, Original
 from effrob.data.presets import find_preset
+from effrob.spec.corruptions import member_parts
 from effrob.spec.errors import EffrobError, prefixing, some
 from effrob.spec.files import FileMemo, digest, read_text, require
 from effrob.spec.testsets import TestSet, TestSetSpec
@@ -43,9 +44,10 @@ def with_other_labels(original: Original, entry: TestSetSpec, memo: FileMemo) ->
         new = [
             c if c in right()[row] else right()[row][0] for row, c in zip(rows, old, strict=True)
         ]
+        source, *_ = member_parts(original.name) or [original.name]  # one note for a whole suite
         note = (
-            f"The images of {original.name} under other labels: "
-            f"{sum(a != b for a, b in zip(old, new, strict=True)):,} lose their label, "
+            f"The images of {source} under other labels: "
+            f"{sum(a != b for a, b in zip(old, new, strict=True)):,} get another class, "
             f"{sum(len(classes) > 1 for classes in right()):,} have several right classes, and "
             f"{len(index.ids) - len(rows):,} have none and are left out."
         )
