@@ -80,7 +80,7 @@ def test_a_group_that_was_not_tested_does_not_read_as_one_that_failed(result):
     assert answer.headline.endswith(
         "not tested, because new has 2 independent runs, and a test needs 3."
     )
-    assert answer.advice[0].endswith("add independent training runs.")
+    assert answer.advice[0].endswith("training runs, such as more seeds.")
     assert answer.held_out[1].startswith("robust is ")
 
 
@@ -121,7 +121,8 @@ def test_an_extrapolated_gap_says_so(helped):
 
 def test_the_answer_says_which_of_two_numbers_to_cite(helped):
     assert any(
-        text.startswith("Cite this") for text in with_first_pair(helped, difference=9).opening
+        text.startswith("Cite the gap of 9.0")
+        for text in with_first_pair(helped, difference=9).opening
     )
 
 
@@ -221,7 +222,7 @@ def test_a_gain_that_loses_only_its_verdict_is_uncertain(result):
 def test_with_one_group_the_answer_is_on_models_and_claims_no_absence_of_gain():
     text = summary(study(groups=["mix"], baseline=["mix"]))
     assert text.startswith("study: No single model is significantly more accurate")
-    assert "does not show that there is no gain" in text
+    assert "a gain is still possible" in text
 
 
 def test_one_id_set_has_no_plane_to_speak_of():

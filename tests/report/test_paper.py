@@ -82,7 +82,9 @@ def test_a_two_column_paper_takes_the_methods_and_every_table_and_figure(written
 
 
 def test_the_methods_carry_the_reports_caveats():
-    result = replace(study(id=["A"]), warnings=("Set `min_accuracy` to 5%.",), notes=("A note.",))
+    result = replace(
+        study(id=["A"]), warnings=("Set `min_accuracy` to 5%.",), notes=("A note. Add images.",)
+    )
     found = methods(result, StudyProvenance())
     assert found.as_text()[-1].endswith("Set `min_accuracy` to 5%. A note.")
     assert "With one ID set, a gain may only" in found.as_latex()

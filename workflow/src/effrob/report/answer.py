@@ -55,7 +55,7 @@ def find_answer(result: StudyResult) -> Answer:
         )
         for ood in spec.ood
     ]
-    caution = "A result that is not significant does not show that there is no gain."
+    caution = "Where a result is not significant, a gain is still possible: see its interval."
     if len(spec.ood) > 1:
         caution += " The p-values are not adjusted for the number of OOD sets."
     if len(spec.id) == 1:

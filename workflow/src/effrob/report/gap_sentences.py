@@ -13,8 +13,8 @@ from effrob.spec.studies import StudySpec
 Row = Mapping[Hashable, Any]
 MAX_SETS = 6
 FATES = {
-    "vanishes": ", but largely explained by the groups' different training data",
-    "shrinks": ", but perhaps explained by the groups' different training data",
+    "vanishes": ", but largely an artefact of judging different training data by one ID set",
+    "shrinks": ", but perhaps an artefact of judging different training data by one ID set",
 }
 
 
@@ -27,9 +27,9 @@ def gap_sentence(row: Row, spec: StudySpec) -> str:
         where = f"on average over the {len(spec.ood)} OOD sets"
     than = f"the baseline predicts from {basis}"
     if row["against"] != BASELINE:
-        than = f"{row['against']} at equal accuracy on {basis}"
+        than = f"{_group(row['against'], spec)} at equal accuracy on {basis}"
     facts = ", ".join(filter(None, [interval_phrase(row), _runs(row), _extrapolated(row)]))
-    claim = f"{row['group']} is {size_phrase(row)} {where} than {than}"
+    claim = f"{_group(row['group'], spec, 'The')} is {size_phrase(row)} {where} than {than}"
     return f"{claim} ({facts}): {_verdict(row, spec)}."
 
 
@@ -40,7 +40,7 @@ def line_sentence(lines: Sequence[Row]) -> str:
         return ""
     first, *rest = sorted(gaps, key=lambda line: -abs(line["difference"]))
     text = (
-        f"Judged by the ID set {first['id']} alone, it looks {size_phrase(first)} "
+        f"Judged by the ID set {first['id']} alone, the group looks {size_phrase(first)} "
         f"({interval_phrase(first)})"
     )
     if opposite := next((line for line in rest if line["verdict"] != first["verdict"]), None):
@@ -66,6 +66,11 @@ def sets_sentence(rows: Sequence[Row]) -> str:
 
 def against(row: Row) -> str:
     return "the baseline" if row["against"] == BASELINE else str(row["against"])
+
+
+def _group(name: str, spec: StudySpec, article: str = "the") -> str:
+    """Groups are often named for their training sets, and so like the ID sets."""
+    return f"{article} group {name}" if name.split("+")[0] in spec.id else name
 
 
 def _verdict(row: Row, spec: StudySpec) -> str:

@@ -20,7 +20,7 @@ REMEDIES = {
     "range": "add baseline models with ID accuracies like the group's",
     "noise": "use more ID test images, or baseline models with a wider range of accuracies",
     "copies": "leave the copies out with `without_near_duplicates`, and run again",
-    "runs": "add independent training runs",
+    "runs": "add independent training runs, such as more seeds",
     "images": "use more test images",
 }
 
@@ -141,8 +141,9 @@ class GroupFindings:
         if row["against"] != BASELINE or means.empty or mean == difference:
             return ""
         return (
-            "Cite this difference, which counts each run once and is the number that is tested. "
-            f"The tables also give the mean effective robustness (ρ) of the group's models, {mean}."
+            f"Cite the gap of {difference} points, since that is what is tested. The tables also "
+            f"give the mean effective robustness (ρ) of the group's models, {mean}, which is "
+            "averaged in another way."
         )
 
 

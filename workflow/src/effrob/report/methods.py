@@ -1,5 +1,6 @@
 """The methods to paste into a paper: true of this study, with its caveats and its references."""
 
+import re
 from dataclasses import dataclass
 
 import effrob
@@ -12,6 +13,7 @@ from effrob.report.verdict_words import primary_pair
 from effrob.report.wording import counted, listed, metric_name
 from effrob.spec.provenance import StudyProvenance
 
+ADVICE = re.compile(r"(Add|Check|Evaluate|Give|Keep|Raise|Remove|Set|Use|If a column) ")
 Paragraph = list[str | tuple[Reference, ...]]
 """Text, and the citations in it."""
 
@@ -63,9 +65,15 @@ def methods(result: StudyResult, provenance: StudyProvenance) -> Methods:
                 _fits(result),
             ],
             _tests(result),
-            [" ".join(["These results have the following caveats.", *caveats])],
+            [" ".join(["These results have the following caveats.", *map(_facts, caveats)])],
         ]
     )
+
+
+def _facts(caveat: str) -> str:
+    """Without the sentences that tell the author what to do, which a paper's reader cannot use."""
+    first, *rest = re.split(r"(?<=\.) (?=[A-Z])", caveat)
+    return " ".join([first, *(sentence for sentence in rest if not ADVICE.match(sentence))])
 
 
 def _testsets(result: StudyResult, provenance: StudyProvenance) -> Paragraph:
