@@ -109,10 +109,10 @@ def test_an_open_question_says_why_and_what_would_settle_it(helped, values, verd
     assert remedy in answer.advice[0]
 
 
-def test_a_loss_whose_interval_spans_zero_names_both_directions(helped):
+def test_a_loss_has_the_signs_of_the_tables_in_its_interval(helped):
     headline = with_first_pair(helped, difference=-1.7, low=-6.5, high=3.3).headline
     assert "1.7 points less accurate" in headline
-    assert "95% CI 6.5 less to 3.3 more" in headline
+    assert "95% CI −6.5 to +3.3" in headline
 
 
 def test_an_extrapolated_gap_says_so(helped):
@@ -163,6 +163,15 @@ def test_groups_without_mixtures_are_told_to_add_them():
     assert "mixtures" in answer.advice[0]
 
 
+def test_one_models_average_leads_where_there_are_several_sets():
+    frame = accuracies().query("model != 'lopsided'").replace("new", "other")
+    result = study(frame.query("group in ('mix', 'other')"), baseline="mix", ood=["shift", "other"])
+    rho = result.robustness.query("model == 'robust' and id == 'A+B'")["rho"].mean()
+    answer = find_answer(result)
+    assert answer.headline.startswith(f"robust is {rho:.1f} points more accurate on average")
+    assert len(answer.opening) == 2
+
+
 def test_many_small_groups_share_one_sentence():
     frame = accuracies()
     frame.loc[frame["group"] == "new", "group"] = ["x", "y"]
@@ -180,7 +189,7 @@ def test_the_plane_is_judged_on_the_average_over_ood_sets(helped):
     tables = helped.tables | {"fit_average": average.assign(loo_mae=[3, 4, 1], logo_mae=np.nan)}
     said = find_answer(replace(helped, fits=helped.fits.assign(**errors), tables=tables)).prediction
     assert said.startswith("Together, the ID sets predict better than any alone.")
-    assert "1.0 points from both ID sets, 4.0 from B and 3.0 from A." in said
+    assert "1.0 points from both ID sets, 4.0 from B and 3.0 from A, on average" in said
     assert said.endswith("On shift and other, a single ID set does about as well or better.")
 
 

@@ -41,7 +41,7 @@ class Answer:
     advice: list[str]
     prediction: str
     models: str
-    """Empty where the headline has it."""
+    """Empty where the headline is on single models."""
     held_out: list[str]
     """On each held-out model, if there are only a few and their groups are too small to test."""
     caution: str
@@ -62,7 +62,8 @@ def find_answer(result: StudyResult) -> Answer:
         caution += " With one ID set, a gain may only reflect different training data."
     opening, contrasts = groups.opening(), result.contrasts
     is_tested = bool((contrasts["p_value"].notna() & (contrasts["n_held_out"] > 0)).any())
-    held_out = [] if is_tested else [text for ood in spec.ood for text in models.few_held_out(ood)]
+    by_set = (text for ood in spec.ood for text in models.few_held_out(ood))
+    held_out = [] if is_tested else [*models.few_averages(), *by_set]
     on_models = models.headline()
     headline, *opening = opening or held_out or [on_models]
     return Answer(
@@ -72,7 +73,7 @@ def find_answer(result: StudyResult) -> Answer:
         findings=findings,
         advice=groups.advice(),
         prediction=prediction(result),
-        models="" if headline == on_models else on_models,
+        models="" if headline in (on_models, *held_out) else on_models,
         held_out=[] if headline in held_out else held_out,
         caution=caution,
     )

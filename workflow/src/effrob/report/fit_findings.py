@@ -18,7 +18,8 @@ def prediction(result: StudyResult) -> str:
     oods, phrases = result.spec.ood, id_sets_phrases(result.spec)
     fits = result.fits if len(oods) == 1 else result.tables["fit_average"]
     errors = _errors(fits, "loo_mae", phrases)
-    text = f"In cross-validation, the baseline predicts with a mean error of {errors}."
+    text = f"In cross-validation, the baseline predicts with a mean error of {errors}"
+    text += f", on average over the {len(oods)} OOD sets." if len(oods) > 1 else "."
     text = text if errors else UNKNOWN
     if len(phrases) == 1:
         return text

@@ -93,13 +93,10 @@ def size_phrase(row: Row) -> str:
 
 
 def interval_phrase(row: Row) -> str:
-    """In the direction that `size_phrase` names, so that a minus never means more accurate."""
+    """With the signs that the tables have."""
     if math.isnan(row["low"]):
         return ""
-    if row["difference"] < 0 < row["high"]:
-        return f"95% CI {number(-row['low'], 1)} less to {number(row['high'], 1)} more"
-    sign = -1 if row["difference"] < 0 else 1
-    low, high = (number(end, 1) for end in sorted([sign * row["low"], sign * row["high"]]))
+    low, high = (number(row[end], 1, signed=row["low"] < 0) for end in ("low", "high"))
     return f"95% CI {low} to {high}"
 
 

@@ -20,7 +20,9 @@ Statements = dict[str, list[str]]
 class ModelFindings:
     def __init__(self, result: StudyResult) -> None:
         self._phrases = id_sets_phrases(result.spec)
-        self._basis = list(self._phrases.values())[-1]
+        self._spec = result.spec
+        self._fit, self._basis = list(self._phrases.items())[-1]
+        self._averages = result.tables.get("rho_average")
         self._rows = {
             str(ood): self._with_apparent_gains(rows)
             for ood, rows in result.robustness.groupby("ood", sort=False)
@@ -78,22 +80,27 @@ class ModelFindings:
     def few_held_out(self, ood: str) -> list[str]:
         """A sentence on each held-out model, whatever its verdict, if there are only a few."""
         held_out = self._rows[ood][~self._rows[ood]["in_baseline"]]
-        if not 0 < len(held_out) <= MAX_NAMED:
-            return []
+        basis = self._basis
+        if len(self._spec.id) == 1 and self._spec.id_columns.get(ood):
+            basis += f" on the classes of {ood}"
         cases = []
-        for row in held_out.to_dict("records"):
-            verdict = "not significant, given how much the baseline models scatter"
+        for row in held_out.to_dict("records") if len(held_out) <= MAX_NAMED else []:
+            verdict = "not significant, given how widely the baseline's own models scatter"
             if row["verdict"] in GAPS:
                 verdict = f"a significant {row['verdict']} for a single model"
             elif row["reason"]:
                 verdict = f"no verdict, because {failure(row['reason'])}"
-            gap: Row = {"difference": row["rho"], "low": row["rho_low"], "high": row["rho_high"]}
-            cases.append(
-                f"{row['model']} is {size_phrase(gap)} on {ood} than the baseline predicts from "
-                f"{self._basis} ({interval_phrase(gap)}{', extrapolated' * row['extrapolated']}): "
-                f"{verdict}."
-            )
+            cases.append(f"{_claim(row, f'on {ood}', basis)}: {verdict}.")
         return cases
+
+    def few_averages(self) -> list[str]:
+        """The same on the average over several OOD sets, which has no test for a single model."""
+        if (means := self._averages) is None or means.empty:
+            return []
+        held_out = means[(means["id"] == self._fit) & ~means["in_baseline"]]
+        where = f"on average over the {len(self._rows)} OOD sets"
+        rows = held_out.to_dict("records") if len(held_out) <= MAX_NAMED else []
+        return [f"{_claim(row, where, self._basis)}." for row in rows]
 
     def _with_apparent_gains(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The last fit's rows, with each model's largest significant gain over a line."""
@@ -105,6 +112,15 @@ class ModelFindings:
         apparent, names = gains.max(axis=0), np.array(list(self._phrases))
         shrunk = final["rho"] < SHRUNK * apparent
         return final.assign(apparent=apparent, shrunk=shrunk, line=names[gains.argmax(axis=0)])
+
+
+def _claim(row: Row, where: str, basis: str) -> str:
+    gap: Row = {"difference": row["rho"], "low": row["rho_low"], "high": row["rho_high"]}
+    beyond = ", extrapolated" * bool(row.get("extrapolated"))
+    return (
+        f"{row['model']} is {size_phrase(gap)} {where} than the baseline predicts from {basis} "
+        f"({interval_phrase(gap)}{beyond})"
+    )
 
 
 def _models(rows: pd.DataFrame, meaning: str, basis: str) -> list[str]:
