@@ -20,7 +20,8 @@ def plan_of(testsets, trained_on=None):
     models = defaultdict(lambda: SimpleNamespace(name="", files={}, exported={}, training=None))
     for model, name in (trained_on or {}).items():
         models[model].training = SimpleNamespace(portions={name: 1}, files={})
-    return SimpleNamespace(suites={}, trainsets={}, testsets=testsets, models=models)
+    trainsets = {name: testsets[name] for name in testsets.keys() & (trained_on or {}).values()}
+    return SimpleNamespace(suites={}, trainsets=trainsets, testsets=testsets, models=models)
 
 
 def warnings(folder, by_pair, labels, trained_on=None):
@@ -55,7 +56,7 @@ def test_a_trained_model_must_beat_the_largest_class_on_its_own_holdout(tmp_path
     pairs = {("idle", "home"): mostly_first, ("idle", "away"): right}
     pairs |= {("sound", "home"): right, ("sound", "away"): mostly_first}
     (warning,) = warnings(tmp_path, pairs, labels, {"idle": "home", "sound": "home"})
-    assert "always answering the largest class: idle. " in warning
+    assert "always answering the largest class: idle (on 60 images). " in warning
 
 
 def test_chance_on_a_foreign_set_alone_is_not_suspected(tmp_path):

@@ -114,7 +114,10 @@ def test_a_small_id_set(config):
     config["studies"]["s"]["id"] = ["a", "small"]
     warning = only_warning(config)
     assert "sets: small has 100 images." in warning
-    assert "a larger `holdout`" in warning
+    assert "`holdout`" not in warning  # all of its 200 images would be too few
+
+    config["trainsets"]["a"]["holdout"] = 0.3
+    assert "a larger `holdout`" in only_warning(config)
 
 
 def test_runs_on_one_backbone_are_a_note(config):

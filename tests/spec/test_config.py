@@ -57,6 +57,7 @@ def test_every_mistake_is_named_at_once_with_the_nearest_spelling(project):
     ("text", "message"),
     [
         ("models:\n  a: {timm: x}\n  a: {timm: y}", "line 3: duplicate key 'a', first on line 2"),
+        ("models:\n  a: {timm: x}\nmodels:\n  b: {timm: y}", "Move its entries under the first"),
         ("models:\n\ta: 1", "line 2: not valid YAML"),
         ("models:\n\xa0 a: {timm: x}", "line 2 is indented with no-break spaces"),
         ("", "must have the sections"),
@@ -91,7 +92,7 @@ def test_check_lists_counts_and_warns_of_what_would_silently_stay_out(project):
     project.add_model("loose", seed=6, group=None)
     project.add_testset("spare", seed=3, noise=1)
     output = project.effrob("check")
-    assert "clean: 120 images in 4 of 4 classes" in output
+    assert "clean: 120 images in 4 of 4 classes, 30 per class" in output
     assert "typo is held out of the fit, alone in the group 'bases'. Did you mean 'base'?" in output
     assert "for lack of a `group`: loose." in output
     assert "no study uses them: spare." in output

@@ -109,7 +109,7 @@ def test_by_default_a_run_is_quiet_and_packs_a_job_onto_each_card(finished, proj
     output = project.effrob("run", "--cores", 2, "tables")
     assert not jobs_in(output)
     assert "Device: cpu" in output
-    assert "Pairs evaluated: 10." in output
+    assert "Accuracies of 10 pairs" in output
     assert "Report:" not in output  # the study was not asked for, and waits for its own job
     log = (project.folder / "results/logs/run.log").read_text()
     assert jobs_in(log)["infer_pack"] == 2

@@ -98,10 +98,11 @@ def _check_project(configfile: Path, quick: bool) -> None:
     for name, testset in (trainsets | one_of_each_suite(checked.testsets)).items():
         counts = {c.name: n for c, n in zip(testset.classes, testset.counts, strict=False) if n}
         if counts:
+            ends = sorted({min(counts.values()), max(counts.values())})
+            per_class = " to ".join(f"{count:,}" for count in ends)
             print(
                 f"{name}: {sum(counts.values()):,} images in {len(counts):,} of "
-                f"{len(testset.classes):,} classes, {min(counts.values()):,} to "
-                f"{max(counts.values()):,} each: {some(counts, 20)}"
+                f"{len(testset.classes):,} classes, {per_class} per class: {some(counts, 20)}"
             )
         else:
             print(f"{name}: to be labelled from captions, with {len(testset.classes):,} classes")
@@ -123,7 +124,10 @@ def _check_project(configfile: Path, quick: bool) -> None:
         check_images(checked, problems)
         check_predictions(checked, problems)
         if unfetched := check_weights(checked, problems):
-            print(f"Not checked, because their weights are not downloaded yet: {some(unfetched)}")
+            print(
+                f"Not checked: whether the weights of {some(unfetched)} load. `effrob run` will "
+                "download them."
+            )
     problems.raise_any()
     has_warned = checked.warnings or any(design.warnings for design in checked.designs.values())
     verdict = "No error, but see the warnings above." if has_warned else "No problem found."

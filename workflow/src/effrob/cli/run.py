@@ -18,7 +18,8 @@ FullLog = Annotated[
 def run(context: typer.Context, full_log: FullLog = False) -> None:
     """Evaluate the models in config/config.yaml, and write the reports.
 
-    Other arguments go to Snakemake, such as -n for a dry run, or --workflow-profile slurm.
+    It uses all cores, unless you give --cores N. Other arguments go to Snakemake too, such as -n
+    for a dry run, or --workflow-profile slurm.
     """
     _snakemake(context.args, full_log)
 

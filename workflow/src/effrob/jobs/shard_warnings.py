@@ -14,6 +14,7 @@ from effrob.spec.collecting import grouped
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.plan import Plan
 from effrob.spec.testsets import TestSet
+from effrob.training.draws import size_of_draw
 
 Scores = Mapping[tuple[str, str], Score]
 """By model and test set."""
@@ -70,10 +71,12 @@ def cautions(plan: Plan, scores: Scores) -> list[str]:
     doubts: dict[str, Sequence[str]] = {}
     notes: dict[str, Sequence[str]] = {}
     if unlearned:
+        named = (_with_training_size(plan, model) for model in unlearned)
         faults.append(
-            f"Trained, but no better than chance, or than always answering the largest class: "
-            f"{some(unlearned, 20)}. Such models distort the baseline. Check in "
-            f"{paths.LOGS / 'train'} that the trainer found its images and took enough steps."
+            "Trained, but no better than chance, or than always answering the largest class: "
+            f"{some(named, 20)}. Such models are not left out, and can distort the baseline. If "
+            f"they had few images, raise `fractions`. Otherwise check in {paths.LOGS / 'train'} "
+            "that the trainer found its images and took enough steps."
         )
     for name, scored in by_testset.items():
         testset = plan.testsets[name]
@@ -141,6 +144,16 @@ def _unlearned(plan: Plan, scores: Scores) -> list[str]:
         if not any(by_set[name] for name in by_set.keys() & training.portions or by_set):
             unlearned.append(model)
     return unlearned
+
+
+def _with_training_size(plan: Plan, model: str) -> str:
+    training = plan.models[model].training
+    if not training or training.portions.keys() - plan.trainsets.keys():
+        return model
+    drawn = (
+        size_of_draw(plan.trainsets[name].counts, part) for name, part in training.portions.items()
+    )
+    return f"{model} (on {sum(drawn):,} images)"
 
 
 def _reused_files(scores: Scores) -> Iterator[str]:

@@ -63,7 +63,9 @@ def check_config(config: Config, problems: Problems) -> Checked:
     if unused and not problems.messages:
         warnings.append(f"Not evaluated, since no study uses them: {some(unused, 20)}.")
     sound = {} if problems.messages else studies
-    designs = {name: review_design(study, models, testsets) for name, study in sound.items()}
+    designs = {
+        name: review_design(study, models, testsets, trainsets) for name, study in sound.items()
+    }
     return Checked(trainsets, testsets, models, pairs, warnings, designs)
 
 

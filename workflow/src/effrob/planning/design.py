@@ -17,6 +17,7 @@ from effrob.spec.studies import StudySpec
 from effrob.spec.testsets import TestSet
 
 FEWEST_ID_IMAGES = 500
+LARGEST_ADVISED_HOLDOUT = 0.8
 SMALLEST_DATA_RATIO = 4
 """The least ratio of the largest training sample to the smallest, if models differ in nothing
 else."""
@@ -51,7 +52,10 @@ class _Group:
 
 
 def review_design(
-    study: PlannedStudy, models: Mapping[str, Model], testsets: Mapping[str, TestSet]
+    study: PlannedStudy,
+    models: Mapping[str, Model],
+    testsets: Mapping[str, TestSet],
+    trainsets: Mapping[str, TestSet],
 ) -> Design:
     own = {name: models[name] for name in study.models}
     labels = {name: model.group for name, model in own.items()}
@@ -65,7 +69,7 @@ def review_design(
         *_unseeded_commands(own),
         *_no_mixtures(study.spec, fitted, held_out),
         *_narrow_baseline(fitted),
-        *_small_id_sets(study.spec, measured, testsets),
+        *_small_id_sets(study.spec, measured, testsets, trainsets),
     ]
     if sources.saved and study.spec.fit:
         warnings += filter(None, [other_images_warning(sources.saved, study.spec.fit, measured)])
@@ -211,7 +215,10 @@ def _narrow_baseline(fitted: Sequence[_Group]) -> Iterator[str]:
 
 
 def _small_id_sets(
-    spec: StudySpec, measured: Sequence[Measured], testsets: Mapping[str, TestSet]
+    spec: StudySpec,
+    measured: Sequence[Measured],
+    testsets: Mapping[str, TestSet],
+    trainsets: Mapping[str, TestSet],
 ) -> Iterator[str]:
     small: dict[str, str] = {}
     for one in sorted(measured, key=lambda one: one.n or 0):
@@ -223,13 +230,20 @@ def _small_id_sets(
         how = ""
         if any(testsets[name].spec.limit for name in small):
             how = ", by raising `limit`"
-        elif any(testsets[name].holdout for name in small):
+        elif any(_larger_holdout_would_do(testsets[name], trainsets.get(name)) for name in small):
             how = ", with a larger `holdout` or more images"
         yield (
             f"Small ID test sets: {some(small.values())}. Sampling noise in the ID accuracies "
             "makes the slopes uncertain, and can leave a more accurate group with no verdict. Test "
             f"on at least {FEWEST_ID_IMAGES} images, and better on 1,000 or more{how}."
         )
+
+
+def _larger_holdout_would_do(testset: TestSet, trainset: TestSet | None) -> bool:
+    """Whether it is a holdout of a set with enough images both to test and to train on."""
+    if not (testset.holdout and trainset):
+        return False
+    return sum(testset.counts + trainset.counts) * LARGEST_ADVISED_HOLDOUT >= FEWEST_ID_IMAGES
 
 
 def _one_backbone(fitted: Sequence[_Group], held_out: Sequence[_Group]) -> Iterator[str]:

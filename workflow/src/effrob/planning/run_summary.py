@@ -23,7 +23,8 @@ def run_summary(plan: Plan, *, succeeded: bool) -> str:
         for folder in removed_studies(plan):
             lines.append(f"warning: {folder} is outdated: the config no longer has that study.")
         lines.append(
-            f"Pairs evaluated: {len(plan.pairs):,}. Accuracies: {paths.RESULTS}/accuracy.csv"
+            f"Accuracies of {len(plan.pairs):,} pairs of a model and a test set: "
+            f"{paths.RESULTS}/accuracy.csv"
         )
         if not studies:
             lines.append(f"Report: {(paths.RESULTS / 'index.html').absolute()}")

@@ -27,9 +27,15 @@ class _Loader(yaml.CSafeLoader):
             key.tag = f"{_TAG}str"
             line = key.start_mark.line + 1
             if key.value in lines:
+                is_section = key.start_mark.column == 0 and isinstance(value, yaml.MappingNode)
+                remedy = (
+                    "Move its entries under the first one."
+                    if is_section
+                    else "Rename or remove one."
+                )
                 raise EffrobError(
                     f"line {line}: duplicate key '{key.value}', first on line {lines[key.value]}. "
-                    "Rename or remove one."
+                    + remedy
                 )
             lines[key.value] = line
             if key.value == "args":

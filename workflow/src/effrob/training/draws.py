@@ -25,6 +25,11 @@ def draw(labels: NDArray[np.int32], portion: float, key: str) -> Numbers:
     return np.sort(by_class[_positions(counts[counts > 0], portion, key)])
 
 
+def size_of_draw(counts: Sequence[int], portion: float) -> int:
+    """How many images a draw takes, which is the same for every seed."""
+    return int(_quotas(np.array([count for count in counts if count]), portion, generator()).sum())
+
+
 def identity(counts: Sequence[int], portion: float, key: str) -> str:
     """Equal for two draws from one set exactly when they take the same images."""
     sizes = np.array([count for count in counts if count])
