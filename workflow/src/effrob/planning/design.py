@@ -55,7 +55,7 @@ def review_design(
     study: PlannedStudy,
     models: Mapping[str, Model],
     testsets: Mapping[str, TestSet],
-    trainsets: Mapping[str, TestSet],
+    trainsets: Mapping[str, TestSet] = {},
 ) -> Design:
     own = {name: models[name] for name in study.models}
     labels = {name: model.group for name, model in own.items()}
