@@ -70,3 +70,11 @@ def test_what_is_not_there_is_named(tmp_path):
     assert "has gone" in refusal(MODEL, "NA")
     finished(tmp_path, pair | {"shard": pair["shard"][:-3]})
     assert "is damaged" in refusal(MODEL, "NA")
+
+
+def test_an_exports_shards_lie_beside_the_results(tmp_path):
+    pair = shard(tmp_path, OLD, [[0], [1], [2]])
+    moved = pair["shard"].replace("results/shards", "exported")
+    (tmp_path / "results" / "shards").rename(tmp_path / "exported")
+    finished(tmp_path, pair | {"shard": moved})
+    assert api.predictions(MODEL, "NA", tmp_path / "results")["correct"].all()

@@ -137,7 +137,7 @@ def check_fit(comparison: Comparison, fit: Fit, remarks: Remarks) -> None:
     if not fit.rises():
         remarks.warn(
             f"OOD accuracy does not rise significantly with accuracy on {some(fit.id)}, so rho "
-            f"under {name} is little more than OOD accuracy itself. Add baseline models with a "
+            f"from {name} is little more than OOD accuracy itself. Add baseline models with a "
             "wider range of accuracies.",
             on=ood,
         )

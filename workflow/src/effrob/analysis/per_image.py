@@ -50,9 +50,11 @@ def _current_shard(model: str, testset: str, results: Path) -> Path:
         if not (pairs := [pair for pair in pairs if pair[column] == name]):
             raise EffrobError(f"{listing} has no {model} on {testset}. {nearest(name, known)}")
     shard = Path(pairs[0]["shard"])
-    is_sound = len(pairs) == 1 and paths.shard_fingerprint(shard.name) == pairs[0]["fingerprint"]
-    if not (is_sound and shard.is_relative_to(paths.RESULTS)):
+    if len(pairs) > 1 or paths.shard_fingerprint(shard.name) != pairs[0]["fingerprint"]:
         raise EffrobError(f"{listing} is damaged. {_RUN_AGAIN}")
-    if not (file := results / shard.relative_to(paths.RESULTS)).exists():
+    file = results.resolve().parent / shard  # an export's shards lie beside results/
+    if shard.is_relative_to(paths.RESULTS):
+        file = results / shard.relative_to(paths.RESULTS)
+    if not file.exists():
         raise EffrobError(f"{file}, from which these results were made, has gone. {_RUN_AGAIN}")
     return file

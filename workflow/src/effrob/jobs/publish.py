@@ -1,5 +1,6 @@
 """The last jobs: they replace the tables, or a study's outputs."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -58,8 +59,9 @@ def _write(plan: Plan, study: str | None, root: Path) -> Path:
         import pandas as pd
 
         write_accuracy(plan, root)
-        columns = ["model", "testset", "fingerprint", "shard", "done"]
-        write_csv(pd.DataFrame(plan.pairs, columns=columns).iloc[:, :-1], root / "pairs.csv")
+        rows = [(p.model, p.testset, p.fingerprint, os.path.relpath(p.shard)) for p in plan.pairs]
+        columns = ["model", "testset", "fingerprint", "shard"]
+        write_csv(pd.DataFrame(rows, columns=columns), root / "pairs.csv")
         return root
     planned = plan.studies[study]
     for file, expected in zip(planned.spec.input_files(), planned.file_digests, strict=True):

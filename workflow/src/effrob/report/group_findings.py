@@ -142,8 +142,8 @@ class GroupFindings:
             return ""
         return (
             f"Cite the gap of {difference} points, since that is what is tested. The tables also "
-            f"give the mean effective robustness (ρ) of the group's models, {mean}, which is "
-            "averaged in another way."
+            f"give the mean effective robustness (ρ) of the group's models, {mean}. That averages "
+            "points over models, while the gap averages over runs on the fit's scale."
         )
 
 
