@@ -68,7 +68,9 @@ studies:
     id: [cifar, imagenet]
     ood: [cifar-10.1, cifar-10.2, cinic-10]
     baseline: [cifar, imagenet, cifar+imagenet]
-    min_accuracy: {imagenet: 5}
+    min_accuracy: {imagenet: 5}  # in percent; weaker models are left out
 
 inference:
-  pack: 25  # pairs in a job: five models on the five sets
+  # A job evaluates five models on the five sets. On SLURM it asks for 25 times `resources.runtime`,
+  # which is 25 hours by default.
+  pack: 25

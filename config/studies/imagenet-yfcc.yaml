@@ -12,7 +12,7 @@
 testsets:
   imagenet:  {preset: imagenet-val, path: data/imagenet}
   yfcc:
-    path: data/yfcc/images  # img2dataset's download of the manifest
+    path: data/yfcc/images  # steps 3 to 5 of docs/laion.md make data/yfcc
     captions: {manifest: data/yfcc/manifest.parquet, per_class: 50}
   v2:        {preset: imagenet-v2, path: data/imagenet-v2}
   r:         {preset: imagenet-r, path: data/imagenet-r}
@@ -76,7 +76,9 @@ studies:
     id: [imagenet, yfcc]
     ood: [v2, r, sketch, objectnet]
     baseline: [imagenet, yfcc]
-    min_accuracy: {imagenet: 5}
+    min_accuracy: {imagenet: 5}  # in percent; weaker models are left out
 
 inference:
-  pack: 24  # pairs in a job: four models on the six sets
+  # A job evaluates four models on the six sets. On SLURM it asks for 24 times `resources.runtime`,
+  # which is 24 hours by default.
+  pack: 24

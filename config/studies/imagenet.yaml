@@ -67,7 +67,9 @@ studies:
     id: [imagenet]
     ood: [v2, r, sketch, objectnet]
     baseline: [imagenet]
-    min_accuracy: {imagenet: 5}
+    min_accuracy: {imagenet: 5}  # in percent; weaker models are left out
 
 inference:
-  pack: 20  # pairs in a job: four models on the five sets
+  # A job evaluates four models on the five sets. On SLURM it asks for 20 times `resources.runtime`,
+  # which is 20 hours by default.
+  pack: 20
