@@ -122,6 +122,13 @@ def edit_own_code(project, rng):
     rng.choice(actions)()
 
 
+def edit_one_file(number):
+    """Alone, since another edit that trains the same model again would hide a missed one."""
+    names = [*TEXTS, "start.safetensors", "body.safetensors"]
+    name = names[number % len(names)]
+    (write if name in TEXTS else write_weights)(name, 9)
+
+
 def edit_study(project, rng):
     models = project.config["models"]
     name = rng.choice([name for name in sorted(models) if name[0] == "m"])
@@ -179,8 +186,11 @@ def test_any_history_ends_with_the_tables_of_a_run_from_nothing(project, monkeyp
     rng, sides = random.Random(seed), []
     add_own_code(project)
     for is_last in (False, False, False, True):
-        for step in rng.choices([edit_study, edit_own_code, damage_results], k=8) if sides else ():
-            step(project, rng)
+        if is_last and seed % 2:
+            edit_one_file(seed // 2)
+        elif sides:
+            for step in rng.choices([edit_study, edit_own_code, damage_results], k=8):
+                step(project, rng)
         if rng.random() < 0.3:
             delete_unused(project)
         if is_last and seed == 0:
