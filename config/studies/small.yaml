@@ -11,7 +11,7 @@ testsets:
     class_names: data/words.txt  # a CLIP is asked for "dog", not for each breed
     prompts: ["an image of a {}."]
   # Geirhos et al. 2019 (CC BY 4.0).
-  edges: {<<: *sixteen_categories, path: data/edges}
+  edges: {<<: *sixteen_categories, path: data/edges, cropped: false}
 
 models:
   # The baseline: trained on ImageNet-1k alone.

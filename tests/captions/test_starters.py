@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import socket
 from collections import Counter
 from pathlib import Path
@@ -147,3 +148,21 @@ def test_the_starter_for_ones_own_folders_needs_only_the_folders(tmp_path, monke
     seed_catalogues(paths.MODELS)
     plan = make_plan(load_config())
     assert (len(plan.pairs), plan.testsets["first"].counts) == (180, (1, 1))
+
+
+def test_the_small_starter_plans_on_what_its_script_lays_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    init(Path(), "small")
+    drawings = ts.make_samples(["bird", "cat"], [0, 1])
+    ts.write_folder(Path("shapes"), ts.class_tree(drawings, "stimuli/edges/"))
+    lists = b"bird_indices = [8, 9]\ncat_indices = [281]"
+    ts.write_folder(Path("shapes"), {"code/helper/human_categories.py": lists})
+    photos = {f"images/{i}.png": one.content for i, one in enumerate(IMAGENET)}
+    labels = b"ImageId,TrueLabel\n0,9\n1,10\n2,282\n3,8\n"
+    ts.write_folder(Path("nips/dataset"), photos | {"images.csv": labels})
+    script = runpy.run_path(str(STARTERS.parents[1] / "benchmarks/small_study_data.py"))
+    script["lay_out"](Path("nips"), Path("shapes"), Path("data"))
+    seed_catalogues(paths.MODELS)
+    plan = make_plan(load_config())
+    assert (len(plan.pairs), plan.testsets["photos"].counts) == (24, (2, 1))
+    assert [one.prompt_names for one in plan.testsets["edges"].classes] == [("bird",), ("cat",)]

@@ -10,6 +10,7 @@ import numpy as np
 import open_clip
 import pytest
 import torch
+from huggingface_hub import snapshot_download
 from PIL import Image
 from timm.data import ImageNetInfo
 
@@ -39,7 +40,11 @@ def in_batches(score, files):
 
 def open_clips_scores(entry, wnids, files):
     name, tag = entry["open_clip"], entry.get("pretrained")
-    name += "-quickgelu" if tag else ""  # as all three tags were trained
+    if tag:
+        name += "-quickgelu"  # as all three tags were trained
+    else:  # by name, its tokenizer asks for a config.json that it lacks, which fails on a mirror
+        files_of = {"allow_patterns": ["*.json", "*.safetensors"]}
+        name = f"local-dir:{snapshot_download(name.removeprefix('hf-hub:'), **files_of)}"
     clip, transform = open_clip.create_model_from_pretrained(name, tag)
     words = [open_clip.IMAGENET_CLASSNAMES[POSITIONS[wnid]] for wnid in wnids]
     tokenizer = open_clip.get_tokenizer(name)
