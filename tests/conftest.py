@@ -17,6 +17,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name in WORKFLOW_TESTS:
             item.add_marker(pytest.mark.slow)
+        if item.get_closest_marker("long") and not os.environ.get("EFFROB_SLOW_TESTS"):
+            item.add_marker(pytest.mark.skip(reason="EFFROB_SLOW_TESTS is unset"))
     items.sort(key=lambda item: item.path.parent.name not in WORKFLOW_TESTS)
 
 

@@ -31,7 +31,7 @@ def test_a_result_shows_its_answer_and_warnings(result):
     assert f"Warning: {result.warnings[0]}" in text
     assert "<img src=x> is " in text
     assert "Warning: On shift: left out" in html
-    assert "&lt;img src=x&gt;: +" in html
+    assert "&lt;img src=x&gt; is " in html
     assert "<img" not in html
 
 

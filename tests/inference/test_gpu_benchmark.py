@@ -9,6 +9,7 @@ SCRIPT = Path(__file__).parents[2] / "benchmarks" / "gpu.py"
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_gpu_benchmark_runs_at_a_small_size():
     ran = subprocess.run([sys.executable, SCRIPT, "--small"], capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr

@@ -1,7 +1,6 @@
 """Suites, shared photos, other labels and slices, from a config to the tables, in this process."""
 
 import json
-import os
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -172,7 +171,7 @@ def test_bad_labels_are_refused(config, name, content, complaint):
         make_plan(load_config([], config))
 
 
-@pytest.mark.skipif(not os.environ.get("EFFROB_SLOW_TESTS"), reason="EFFROB_SLOW_TESTS is unset")
+@pytest.mark.long
 def test_real_on_published_predictions(shared_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     expected = {"resnet50": 38_855, "resnet18": 36_198, "alexnet": 29_536}

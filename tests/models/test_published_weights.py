@@ -4,8 +4,6 @@ One CLIP runs on a few photos. All models on 300 photos take about 20 CPU-minute
 downloads, so they run only with EFFROB_SLOW_TESTS=1. With `-s`, that prints docs/models.md's table.
 """
 
-import os
-
 import numpy as np
 import open_clip
 import pytest
@@ -89,8 +87,6 @@ def test_openais_clip_gives_open_clips_scores(project, shared_data):
 @pytest.fixture(scope="module")
 def evaluated(tmp_path_factory, shared_data):
     """Each model's shard from `effrob run`, on the 300 photos of the 60 largest classes."""
-    if not os.environ.get("EFFROB_SLOW_TESTS"):
-        pytest.skip("EFFROB_SLOW_TESTS is unset")
     config = {
         "testsets": {"photos": {"path": "photos", "classes": "folders", "prompts": [TEMPLATE]}},
         "models": MODELS,
@@ -107,6 +103,7 @@ def evaluated(tmp_path_factory, shared_data):
 
 @pytest.mark.parametrize("name", MODELS)
 @torch.no_grad()
+@pytest.mark.long
 def test_every_prediction_is_the_librarys_but_for_ties(evaluated, shared_data, name):
     shard, entry = evaluated[name], MODELS[name]
     files = [shared_data / "photos" / image for image in shard.ids.to_pylist()]
@@ -121,6 +118,7 @@ def test_every_prediction_is_the_librarys_but_for_ties(evaluated, shared_data, n
     np.testing.assert_allclose(scores[range(300), shard.top1], scores.max(1), rtol=0, atol=1e-6)
 
 
+@pytest.mark.long
 def test_siglip_2_agrees_between_its_two_libraries(evaluated):
     one, other = (evaluated[name].info for name in ("siglip2", "siglip2-open-clip"))
     assert abs(one.correct - other.correct) <= 0.01 * one.n

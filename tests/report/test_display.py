@@ -71,8 +71,8 @@ def test_display_names_change_the_words_of_a_report_and_no_csv_file(tmp_path):
         assert named.read_bytes() == expected.read_bytes()
     assert r"Set S & Ours \& co" in (tmp_path / "named/tables/held_out.tex").read_text("utf-8")
     page = (tmp_path / "named/report.html").read_text("utf-8")
-    assert "Group λ lies" in page
-    assert "under the Set+A line" in page
+    assert "Group λ is " in page
+    assert "Judged by the ID set Set+A alone" in page
     assert (tmp_path / "named/figures/lines-shift.pdf").exists()
 
 

@@ -18,9 +18,6 @@ SUBMIT = (
     *("run", "--workflow-profile", "slurm", "--latency-wait", 5),
     *("--slurm-init-seconds-before-status-checks", 1, "--seconds-between-status-checks", 1),
 )
-long = pytest.mark.skipif(
-    not os.environ.get("EFFROB_SLOW_TESTS"), reason="EFFROB_SLOW_TESTS is unset"
-)
 PAUSING = """
 import itertools, os, pathlib, sys, time, torch
 
@@ -107,6 +104,7 @@ def test_a_study_gives_the_local_tables_and_only_inference_asks_for_a_gpu(local,
     assert {(job["gpus"], job["partition"]) for job in others} == {("N/A", "cpus")}
 
 
+@pytest.mark.long
 def test_a_zoo_trains_on_a_gpu_of_its_own_choice(project):
     project.add_testset("source", seed=3, noise=2.5)
     project.config["trainsets"] = {"source": project.config["testsets"].pop("source")}
@@ -140,7 +138,7 @@ def test_a_cancelled_job_is_retried_with_more_memory_and_time(cluster, local, pr
     assert project.tables() == local.tables()
 
 
-@long
+@pytest.mark.long
 def test_a_zoo_survives_a_lost_node_and_preemptions(cluster, project, tmp_path):
     folder, (east, west) = project.folder, NODES
     (folder / "pausing.py").write_text(PAUSING)
@@ -181,7 +179,7 @@ def test_a_zoo_survives_a_lost_node_and_preemptions(cluster, project, tmp_path):
     cluster.wait_until_idle()
 
 
-@long
+@pytest.mark.long
 def test_a_job_that_vanishes_from_the_queue_is_retried(cluster, local, project):
     project.forget("m1/clean.*")
     (project.folder / "hold-m1").touch()
@@ -196,7 +194,7 @@ def test_a_job_that_vanishes_from_the_queue_is_retried(cluster, local, project):
     assert project.tables()["accuracy.csv"] == local.tables()["accuracy.csv"]
 
 
-@long
+@pytest.mark.long
 def test_a_user_other_than_root_sees_the_jobs_of_a_hidden_partition(cluster, local, project):
     nobody = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups", "env"]
     # The system's Python, since this one may lie in root's home.
@@ -218,6 +216,7 @@ def test_a_user_other_than_root_sees_the_jobs_of_a_hidden_partition(cluster, loc
     assert [job["partition"] for job in project.submitted("infer")] == ["hidden"]
 
 
+@pytest.mark.long
 def test_queued_jobs_outlive_a_killed_run_and_an_edit_and_are_waited_for(cluster, local, project):
     before = project.forget("m[12]/clean.*")
     cluster.call("scontrol", "update", "PartitionName=gpus", "State=DOWN")
@@ -255,7 +254,7 @@ def test_ctrl_c_just_after_a_shard_is_written_keeps_it(project):
     assert project.evaluated_since(before) == {("m1", "clean")}
 
 
-@long
+@pytest.mark.long
 def test_the_search_for_near_duplicates_is_one_job_with_no_gpu(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     project, earlier = planted_study(), len(cluster.jobs())

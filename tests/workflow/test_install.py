@@ -6,18 +6,25 @@ import sys
 import zipfile
 
 import pandas as pd
+import pytest
 
 from effrob.spec import bundle
 from support.project import Project
 
 
-def test_the_demo_runs_from_a_wheel_in_a_folder_with_a_space(tmp_path):
+@pytest.mark.parametrize("seeds", [1, pytest.param(3, marks=pytest.mark.long)])
+def test_the_demo_runs_from_a_wheel_in_a_folder_with_a_space(tmp_path, seeds):
     subprocess.run([sys.executable, "-m", "build", "-o", tmp_path, bundle.ROOT], check=True)
     site = tmp_path / "site packages"
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
     project = Project(tmp_path / "work")
     project.env = {"PYTHONPATH": str(site)}
 
+    project.effrob("demo", "my study", "--inputs-only")
+    config = project.folder / "my study/config/config.yaml"
+    assert "seeds: 3" in config.read_text()
+    fewer = config.read_text().replace("seeds: 2", f"seeds: {min(seeds, 2)}")
+    config.write_text(fewer.replace("seeds: 3", f"seeds: {seeds}"))
     output = project.effrob("demo", "my study")
     assert sum(math.ceil(len(line) / 100) for line in output.splitlines()) <= 35  # one screen
     log = (project.folder / "my study/results/logs/run.log").read_text()

@@ -3,8 +3,6 @@
 resnet50 takes minutes on a CPU, so it runs only with EFFROB_SLOW_TESTS=1.
 """
 
-import os
-
 import pytest
 
 from effrob.data.imagenet import wnids
@@ -15,16 +13,14 @@ from effrob.store.shards import read_shard
 from support.project import Project, jobs_in
 from support.shards import hits_in, made_up_testset
 
-slow = pytest.mark.skipif(
-    not os.environ.get("EFFROB_SLOW_TESTS"), reason="EFFROB_SLOW_TESTS is unset"
-)
-
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
         ("resnet18.a1_in1k", [885, 982, 911, 239, 47, 67, 129, 33]),
-        pytest.param("resnet50.a1_in1k", [949, 995, 956, 246, 43, 86, 130, 36], marks=slow),
+        pytest.param(
+            "resnet50.a1_in1k", [949, 995, 956, 246, 43, 86, 130, 36], marks=pytest.mark.long
+        ),
     ],
 )
 def test_a_hub_model_gives_the_expected_counts(name, expected, shared_data, tmp_path, monkeypatch):

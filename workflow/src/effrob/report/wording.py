@@ -55,8 +55,13 @@ def failure(reason: str) -> str:
 
 
 def metric_name(metric: Metric) -> str:
-    kinds = {"top1": "top-1", "top5": "top-5", "mean_per_class": "mean per-class"}
-    return f"{kinds.get(metric, 'worst-slice')} accuracy"
+    kinds: dict[Metric, str] = {
+        "top1": "top-1",
+        "top5": "top-5",
+        "mean_per_class": "mean per-class",
+        "worst_slice": "worst-slice",
+    }
+    return f"{kinds[metric]} accuracy"
 
 
 def id_sets_phrases(spec: StudySpec) -> dict[str, str]:
