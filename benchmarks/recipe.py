@@ -3,7 +3,7 @@
     python benchmarks/recipe.py PUBLISHED [--against COMMIT] [--repeats 3]
 
 PUBLISHED is a folder with timm's results-*.csv and open_clip's openclip_results.csv. The earlier
-commit's dependencies must be installed: release 0.1.0, the default, needs plotly.
+commit's dependencies must be installed.
 """
 
 import argparse
@@ -50,7 +50,7 @@ def compare(then: Path, now: Path) -> None:
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("published", type=Path)
-    parser.add_argument("--against", default="a37a727")
+    parser.add_argument("--against", default="105b43a")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

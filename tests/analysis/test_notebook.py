@@ -1,6 +1,8 @@
 """What a result shows, and opening a finished study."""
 
+import shutil
 from dataclasses import fields
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -72,3 +74,16 @@ def test_what_cannot_be_trusted_does_not_open(folder, tmp_path):
     record.write_bytes(whole)
     (folder / "OUTDATED.txt").touch()
     refused("out of date")
+
+
+@pytest.mark.slow
+def test_a_study_of_release_0_2_opens_and_can_be_written_again(tmp_path):
+    shutil.copy(Path(__file__).parent / "fixtures/study-v1.record", tmp_path / "result.record")
+    (tmp_path / "fits.csv").touch()
+    stored, frame = api.open_study(tmp_path), accuracies()
+    now = fit(frame)
+    assert list(stored.robustness.query("ood == 'shift'")["rho"]) == pytest.approx(
+        list(now.robustness["rho"])
+    )
+    assert repr(stored).startswith("study: new is ")
+    assert api.write(stored, tmp_path / "again").exists()
