@@ -7,6 +7,7 @@ from support.project import Project, jobs_in
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_67_models_run_with_no_images(tmp_path, shared_data):
     project = Project(tmp_path)
     project.config = {"testsets": {}, "models": {}}

@@ -36,7 +36,10 @@ def test_the_demo_runs_from_a_wheel_in_a_folder_with_a_space(tmp_path, seeds):
     assert fits.n_models.min() >= 18
     assert not pd.read_csv(study / "robustness.csv").in_baseline.all()
     contrasts = pd.read_csv(study / "contrasts.csv")
-    assert {"gain", "loss"} & set(contrasts.query("id != 'mnist+optdigits'").verdict)
+    gaps = contrasts.query("group == 'optdigits' and against == 'mnist'").set_index("id")
+    assert gaps.difference["optdigits"] < 0 < gaps.difference["mnist"]
+    if seeds == 3:  # one seed gives too few runs for a verdict
+        assert list(gaps.verdict[["mnist", "optdigits"]]) == ["gain", "loss"]
     assert (study / "summary.txt").read_text() in output
     assert "Nothing to be done" in project.effrob("demo", "my study")
 

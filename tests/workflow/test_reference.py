@@ -1,7 +1,4 @@
-"""Hub models on real photos, against counts from a plain timm loop.
-
-resnet50 takes minutes on a CPU, so it runs only with EFFROB_SLOW_TESTS=1.
-"""
+"""Hub models on real images, against counts from a plain timm loop."""
 
 import pytest
 
@@ -14,29 +11,48 @@ from support.project import Project, jobs_in
 from support.shards import hits_in, made_up_testset
 
 
+def evaluated(name, sets, shared_data, folder):
+    shapes = {"classes": str(shared_data / "shapes/classes.json")}
+    testsets = {
+        "photos": {"path": str(shared_data / "photos"), "classes": "imagenet-1k"},
+        "edges": {"path": str(shared_data / "shapes/edges"), **shapes},
+        "silhouettes": {"path": str(shared_data / "shapes/filled-silhouettes"), **shapes},
+    }
+    config = {
+        "testsets": {key: testsets[key] for key in sets},
+        "models": {"net": {"timm": name, "group": "imagenet"}},
+        "inference": {"pack": 3},
+    }
+    project = Project(folder / "project", config)
+    assert jobs_in(project.run())["fetch"] == 1
+    return project
+
+
+def test_a_hub_model_gives_the_expected_count_and_then_needs_no_network(shared_data, tmp_path):
+    project = evaluated("resnet18.a1_in1k", ["edges"], shared_data, tmp_path)
+    assert project.table("accuracy.csv").correct.item() == pytest.approx(47, abs=1)
+
+    # As on a compute node: no network, and nothing in the home folder.
+    tables = project.tables()
+    (shard,) = project.folder.glob("results/shards/net/edges.*")
+    shard.unlink()
+    (tmp_path / "home").mkdir()
+    project.env = {"HF_HUB_OFFLINE": "1", "HOME": str(tmp_path / "home")}
+    assert "fetch" not in jobs_in(project.run())
+    assert project.tables() == tables
+    assert read_shard(shard).info.provenance.weights.revision
+
+
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
         ("resnet18.a1_in1k", [885, 982, 911, 239, 47, 67, 129, 33]),
-        pytest.param(
-            "resnet50.a1_in1k", [949, 995, 956, 246, 43, 86, 130, 36], marks=pytest.mark.long
-        ),
+        ("resnet50.a1_in1k", [949, 995, 956, 246, 43, 86, 130, 36]),
     ],
 )
 def test_a_hub_model_gives_the_expected_counts(name, expected, shared_data, tmp_path, monkeypatch):
-    shapes = {"classes": str(shared_data / "shapes/classes.json")}
-    config = {
-        "testsets": {
-            "photos": {"path": str(shared_data / "photos"), "classes": "imagenet-1k"},
-            "edges": {"path": str(shared_data / "shapes/edges"), **shapes},
-            "silhouettes": {"path": str(shared_data / "shapes/filled-silhouettes"), **shapes},
-        },
-        "models": {"net": {"timm": name, "group": "imagenet"}},
-        "inference": {"pack": 3},
-    }
-    project = Project(tmp_path / "project", config)
-    assert jobs_in(project.run())["fetch"] == 1
-
+    project = evaluated(name, ["photos", "edges", "silhouettes"], shared_data, tmp_path)
     monkeypatch.chdir(project.folder)
     plan = make_plan(load_config())
     sets = plan.testsets | {"r": made_up_testset(dict.fromkeys(wnids("imagenet-r"), 1))}
@@ -60,12 +76,3 @@ def test_a_hub_model_gives_the_expected_counts(name, expected, shared_data, tmp_
         on_common_classes("photos", "edges", 130),
         on_common_classes("edges", "photos", 140),
     ] == pytest.approx(expected, abs=1)
-
-    # As on a compute node: no network, and nothing in the home folder.
-    tables = project.tables()
-    next(project.folder.glob("results/shards/net/edges.*")).unlink()
-    (tmp_path / "home").mkdir()
-    project.env = {"HF_HUB_OFFLINE": "1", "HOME": str(tmp_path / "home")}
-    assert "fetch" not in jobs_in(project.run())
-    assert project.tables() == tables
-    assert read_shard(project.folder / plan.pairs[1].shard).info.provenance.weights.revision

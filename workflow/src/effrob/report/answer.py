@@ -111,13 +111,13 @@ def _outline(result: StudyResult, ending: Sequence[Line] = ()) -> list[Line]:
     answer = find_answer(result)
     details = [*answer.held_out, *answer.others]
 
-    def with_details(count: int) -> list[Line]:
+    def with_details(count: int, remedies: int = MAX_ADVICE) -> list[Line]:
         unsaid = len(details[count:])
         more = f"The report has {counted(unsaid, 'more finding')}. " if unsaid else ""
         texts = [
             *answer.opening,
             *details[:count],
-            *answer.advice[:MAX_ADVICE],
+            *answer.advice[:remedies],
             answer.prediction,
             answer.models,
             more + answer.caution,
@@ -126,6 +126,8 @@ def _outline(result: StudyResult, ending: Sequence[Line] = ()) -> list[Line]:
         return [headline, *((1, text) for text in texts if text), *ending]
 
     count = 1
+    if _rows(with_details(count)) > SCREEN_ROWS:
+        return with_details(count, remedies=1)
     while count < len(details) and _rows(with_details(count + 1)) <= SCREEN_ROWS:
         count += 1
     return with_details(count)
