@@ -216,7 +216,7 @@ def test_a_gain_from_training_data_is_apparent_and_a_planted_one_is_not(result):
     answer, said = answer_to(with_model(result, "lopsided", [20, -9, 1], ["gain", "none", "none"]))
     assert answer.models.startswith("1 of the 26 single models is significantly more accurate")
     assert "The largest gain is robust's" in answer.models
-    assert answer.models.endswith("For 1 model, only a single ID set shows such a gain.")
+    assert answer.models.endswith("Judged by one ID set alone, 1 more model would be.")
     assert said["Apparent gains"][1].startswith("lopsided: +")
     assert said["Gains"][1].startswith("robust: +")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from effrob.analysis import verdicts
 from effrob.analysis.baseline import NEGLIGIBLE, Fit
@@ -16,6 +17,7 @@ from effrob.analysis.scales import Floats, Scale
 from effrob.spec.groups import BASELINE
 
 FEWEST_FAMILIES = 3
+ON_EVERY_SET = " with every OOD set"
 NO_SLOPES = "no test: within their groups, the baseline models fix no slopes"
 ONE_FAMILY = "no test: the slopes hang on one family"
 
@@ -39,6 +41,8 @@ class Gap:
     """What widens the interval most: uncertain slopes (`tilt`), too few `images` or `runs`."""
     noise_dominates: bool = False
     """Whether the two estimates differ more for noise in the ID accuracies than for a curve."""
+    for_average: "Gap | None" = None
+    """The gap between the models that have every OOD set, if some do not."""
 
 
 def gaps_of(
@@ -47,8 +51,9 @@ def gaps_of(
     pairs: Sequence[Pair],
     image_noise: Floats,
     family_numbers: Mapping[str, int],
+    complete: NDArray[np.bool_] | None = None,
 ) -> list[Gap]:
-    """`family_numbers` covers the whole study, so that its OOD sets' gaps can be averaged."""
+    """For the average, `family_numbers` covers the study and `complete` models have every set."""
     columns = [*comparison.columns_of(fit.id), -1]
     families = np.array([family_numbers[name] for name in comparison.families])
     sample = Sample(
@@ -110,12 +115,21 @@ def gaps_of(
             noise_dominates=_noise_dominates(first, second),
         )
 
-    return [measured(pair) for pair in pairs]
+    def with_complete_models(gap: Gap) -> Gap:
+        if complete is None:
+            return gap
+        pair = Pair(gap.pair.group.among(complete), gap.pair.against.among(complete))
+        return gap if pair == gap.pair else replace(gap, for_average=measured(pair))
+
+    return [with_complete_models(measured(pair)) for pair in pairs]
 
 
 def average(gaps: Sequence[Gap]) -> Gap:
     """The mean of one pair's gaps on several OOD sets. Its estimates are in points."""
-    smallest = min(gaps, key=lambda gap: (not gap.obstacle, min(gap.families)))
+    gaps = [gap.for_average or gap for gap in gaps]
+    smallest = min(
+        gaps, key=lambda gap: (ON_EVERY_SET not in gap.obstacle, not gap.obstacle, gap.families)
+    )
     mean = replace(
         smallest,
         n_extrapolated=min(max(gap.n_extrapolated for gap in gaps), len(smallest.pair.held_out)),
@@ -153,7 +167,7 @@ def _too_few(pair: Pair, counts: tuple[int, int]) -> str:
         return ""
     side = pair.group if counts[0] <= counts[1] else pair.against
     name = "the baseline" if side.name == BASELINE else side.name
-    has = ("no model", "1 family", "2 families")[min(counts)]
+    has = ("no model", "1 family", "2 families")[min(counts)] + ON_EVERY_SET * side.is_reduced
     return f"no test: {name} has {has}, and a test needs {FEWEST_FAMILIES} families"
 
 

@@ -1,10 +1,11 @@
 """Which sets of models a comparison contrasts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from effrob.analysis.comparison import Comparison
 from effrob.analysis.offsets import Rows
@@ -23,6 +24,14 @@ class Side:
     name: str
     rows: Rows
     in_baseline: bool
+    is_reduced: bool = False
+    """Whether it leaves out models of its group that lack another OOD set."""
+
+    def among(self, complete: NDArray[np.bool_]) -> "Side":
+        """The whole baseline stays whole, since it stands for the fit."""
+        if self.name == BASELINE or complete[self.rows].all():
+            return self
+        return replace(self, rows=self.rows[complete[self.rows]], is_reduced=True)
 
 
 @dataclass(frozen=True)

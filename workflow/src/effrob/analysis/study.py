@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
 
+import numpy as np
 import pandas as pd
 
 from effrob.analysis import cautions, frames
@@ -71,6 +72,7 @@ def analyse_study(
 
     families = sorted({family for comparison in built for family in comparison.families})
     family_numbers = {family: number for number, family in enumerate(families)}
+    everywhere = set.intersection(*(set(comparison.models) for comparison in built))
     baselines, fit_rows, group_out, model_rows = {}, [], [], []
     gaps: dict[str, dict[str, list[Gap]]] = {ood: {} for ood in spec.ood}
     mean_resamples: dict[str, pd.DataFrame] = {}
@@ -78,6 +80,7 @@ def analyse_study(
         fits = [_baseline(sources, comparison, id_sets) for id_sets in spec.id_choices()]
         bootstrap = Bootstrap(comparison, spec.resamples, spec.seed)
         pairs = pairs_of(comparison, spec, remarks)
+        complete = np.array([model in everywhere for model in comparison.models])
         for fit in fits:
             columns = comparison.columns_of(fit.id)
             baselines[comparison.ood, fit.name] = fit
@@ -87,7 +90,7 @@ def analyse_study(
             group_out += group_rows
             model_rows.append(frames.robustness_rows(comparison, fit, columns, bootstrap))
             gaps[comparison.ood][fit.name] = gaps_of(
-                comparison, fit, pairs, bootstrap.image_noise, family_numbers
+                comparison, fit, pairs, bootstrap.image_noise, family_numbers, complete
             )
             if len(built) > 1:
                 rho = bootstrap.resampled_rho(columns, AVERAGE) / len(built)

@@ -60,12 +60,10 @@ def find_answer(result: StudyResult) -> Answer:
         caution += " The p-values are not adjusted for the number of OOD sets."
     if len(spec.id) == 1:
         caution += " With one ID set, a gain may only reflect different training data."
-    opening, contrasts = groups.opening(), result.contrasts
-    is_tested = bool((contrasts["p_value"].notna() & (contrasts["n_held_out"] > 0)).any())
     by_set = (text for ood in spec.ood for text in models.few_held_out(ood))
-    held_out = [] if is_tested else [*models.few_averages(), *by_set]
+    held_out = [] if groups.tests_held_out_models else [*models.few_averages(), *by_set]
     on_models = models.headline()
-    headline, *opening = opening or held_out or [on_models]
+    headline, *opening = groups.opening() or held_out or [on_models]
     return Answer(
         headline=headline,
         opening=opening,

@@ -20,11 +20,12 @@ FATES = {
 
 def gap_sentence(row: Row, spec: StudySpec) -> str:
     basis = id_sets_phrases(spec)[row["id"]]
-    if math.isnan(row["difference"]):
-        return f"{row['group']} cannot be compared with {against(row)}: {failure(row['reason'])}."
     where = f"on {row['ood']}"
     if row["ood"] == AVERAGE:
         where = f"on average over the {len(spec.ood)} OOD sets"
+    if math.isnan(row["difference"]):
+        pair = f"{row['group']} cannot be compared with {against(row)}"
+        return f"{pair} {where}: {failure(row['reason'])}."
     than = f"the baseline predicts from {basis}"
     if row["against"] != BASELINE:
         than = f"{_group(row['against'], spec)} at equal accuracy on {basis}"
@@ -88,6 +89,8 @@ def _verdict(row: Row, spec: StudySpec) -> str:
 
 
 def size_phrase(row: Row) -> str:
+    if round(row["difference"], 1) == 0:
+        return "no more or less accurate"
     side = "less" if row["difference"] < 0 else "more"
     return f"{number(abs(row['difference']), 1)} points {side} accurate"
 

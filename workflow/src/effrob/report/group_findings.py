@@ -3,7 +3,7 @@
 import math
 
 from effrob.analysis.contrasts import FAILS_NOISE
-from effrob.analysis.gaps import FEWEST_FAMILIES
+from effrob.analysis.gaps import FEWEST_FAMILIES, ON_EVERY_SET
 from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES
 from effrob.analysis.results import AVERAGE, StudyResult
 from effrob.analysis.verdicts import FAILS_BEND, GAPS
@@ -20,6 +20,7 @@ REMEDIES = {
     "range": "add baseline models with ID accuracies like the group's",
     "noise": "use more ID test images, or baseline models with a wider range of accuracies",
     "copies": "leave the copies out with `without_near_duplicates`, and run again",
+    "missing": "give its models the accuracies that the warnings list as missing",
     "runs": "add independent training runs, such as more seeds",
     "images": "use more test images",
 }
@@ -33,20 +34,31 @@ class GroupFindings:
         """By pair and OOD set: the lines' rows, then the plane's."""
         for row in result.contrasts.to_dict("records"):
             names = row["group"], row["against"]
-            is_a_group = names[0] not in (UNMATCHED, UNGROUPED) or self._is_said(row)
+            # A few models that were given no group are better reported one by one.
+            is_a_group = names[0] not in (UNMATCHED, UNGROUPED) or names in self._listed
+            is_a_group |= self._is_said(row) and row["n_models"] > MAX_NAMED
             if is_a_group and not self._repeats(names):
                 self._rows.setdefault(names, {}).setdefault(row["ood"], []).append(row)
         self._pairs = sorted(self._rows, key=lambda names: self._rank(self._overall(names)))
+
+    @property
+    def tests_held_out_models(self) -> bool:
+        rows = (rows[-1] for by_ood in self._rows.values() for rows in by_ood.values())
+        return any(row["n_held_out"] and math.isfinite(row["p_value"]) for row in rows)
 
     def opening(self) -> list[str]:
         """The sentences on the pair that the study is about. None, if it compares no groups."""
         if not self._pairs:
             return []
         *lines, final = self._overall(self._pairs[0])
-        by_set = [rows[-1] for ood, rows in self._rows[self._pairs[0]].items() if ood != AVERAGE]
+        by_set = self._by_set(final)
+        models = max(row["n_models"] for row in by_set)
         sentences = [
             gap_sentence(final, self._spec),
             copies_sentence(self._result, final),
+            f"That average leaves out the models that lack an OOD set, so it has "
+            f"{final['n_models']:,} of {models:,}."
+            * (final["ood"] == AVERAGE and 0 < final["n_models"] < models),
             sets_sentence(by_set) if len(by_set) > 1 else "",
             line_sentence(lines),
             self._which_to_cite(final),
@@ -82,6 +94,16 @@ class GroupFindings:
         by_ood = self._rows[names]
         return by_ood.get(AVERAGE) or next(iter(by_ood.values()))
 
+    def _by_set(self, row: Row) -> list[Row]:
+        by_ood = self._rows[row["group"], row["against"]]
+        return [rows[-1] for ood, rows in by_ood.items() if ood != AVERAGE]
+
+    def _exceptions(self, final: Row) -> str:
+        """The single sets, if one has a gain or loss that their average does not show."""
+        by_set = self._by_set(final) if final["ood"] == AVERAGE else []
+        differs = {row["verdict"] for row in by_set} & (set(GAPS) - {final["verdict"]})
+        return sets_sentence(by_set) if differs else ""
+
     def _rank(self, rows: list[Row]) -> tuple[float, ...]:
         """The planned pair, then held-out groups, then the pairs with the most to tell."""
         final = rows[-1]
@@ -98,11 +120,12 @@ class GroupFindings:
         )
 
     def _sentences(self, pairs: list[list[Row]]) -> list[str]:
-        said = [
-            f"{gap_sentence(final, self._spec)} {line_sentence(lines)}".rstrip()
+        parts = (
+            (gap_sentence(final, self._spec), self._exceptions(final), line_sentence(lines))
             for *lines, final in pairs
             if self._is_said(final) or len(pairs) <= MAX_NAMED
-        ]
+        )
+        said = [" ".join(filter(None, sentences)) for sentences in parts]
         if len(said) < len(pairs):
             small = (_smaller_side(rows[-1]) for rows in pairs if not self._is_said(rows[-1]))
             said.append(
@@ -114,7 +137,8 @@ class GroupFindings:
     def _is_said(self, row: Row) -> bool:
         """Pairs with too few runs share one sentence, unless the study lists them."""
         is_listed = (row["group"], row["against"]) in self._listed
-        return is_listed or min(row["n_families"], row["against_families"]) >= FEWEST_FAMILIES
+        has_runs = min(row["n_families"], row["against_families"]) >= FEWEST_FAMILIES
+        return is_listed or has_runs or ON_EVERY_SET in row["reason"]
 
     def _repeats(self, names: Names) -> bool:
         """Whether a pair that the study lists asks the same."""
@@ -126,6 +150,8 @@ class GroupFindings:
     def _remedy(self, row: Row) -> str:
         if row["reason"] in (FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES):
             return "copies"
+        if ON_EVERY_SET in row["reason"]:
+            return "missing"
         is_far = row["n_extrapolated"] > row["n_held_out"] / 2 and math.isfinite(row["p_value"])
         if is_far or row["limited_by"] == "tilt" or row["reason"] in (FAILS_BEND, FAILS_NOISE):
             if len(self._spec.id) > 1 and row["in_baseline"]:
@@ -138,7 +164,8 @@ class GroupFindings:
         for key in ("ood", "id", "group", "in_baseline"):
             means = means[means[key] == row[key]]
         mean, difference = (number(x, 1) for x in (means["rho_mean"].mean(), row["difference"]))
-        if row["against"] != BASELINE or means.empty or mean == difference:
+        is_tested = row["against"] == BASELINE and math.isfinite(row["p_value"])
+        if not is_tested or means.empty or mean == difference:
             return ""
         return (
             f"Cite the gap of {difference} points, since that is what is tested. The tables also "

@@ -1,8 +1,15 @@
 """Text for LaTeX, which prints as it was written."""
 
 import re
+import unicodedata
 
 from effrob.report.wording import one_line
+
+
+def _greek_name(letter: str) -> str:
+    name = unicodedata.name(letter).split()[-1].replace("LAMDA", "LAMBDA")
+    return name.title() if letter.isupper() else name.lower()
+
 
 _ESCAPES = str.maketrans(
     {
@@ -25,10 +32,7 @@ _ESCAPES = str.maketrans(
         "≥": r"$\geq$",
         "²": "$^2$",
         "†": r"$\dagger$",
-        "α": r"$\alpha$",  # noqa: RUF001
-        "λ": r"$\lambda$",
-        "ρ": r"$\rho$",
-        "τ": r"$\tau$",
+        **{letter: rf"$\{_greek_name(letter)}$" for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"},
     }
 )
 

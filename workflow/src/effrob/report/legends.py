@@ -15,7 +15,7 @@ from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
 from effrob.report.chart import GREY, INK, Chart, Scene, Style
-from effrob.report.fonts import BUNDLED_FAMILIES, drawable
+from effrob.report.fonts import BUNDLED_FAMILIES, drawable, family_for
 from effrob.report.short_names import short_names
 
 LINE_INCHES = 0.135
@@ -80,6 +80,8 @@ def add_legend(figure: Figure, content: Chart | Scene, numbered: Sequence[str]) 
         labelspacing=0.25,
     )
     legend.get_title().set_linespacing(1.15)
+    for text in (legend.get_title(), *legend.get_texts()):  # before they are measured
+        text.set_fontfamily(family_for(text.get_text()))
     inches = 0.05 + legend.get_window_extent().height / figure.dpi
     figure.set_size_inches(width, height + inches)
     return float(inches / (height + inches))

@@ -6,11 +6,12 @@ from collections import Counter
 import pandas as pd
 
 from effrob.analysis.results import AVERAGE, StudyResult
+from effrob.report.group_findings import MAX_NAMED
 from effrob.report.table import Column, Table
 from effrob.report.verdict_words import EXTRAPOLATED, SIGNIFICANT, Row, marks, primary_pair
 from effrob.report.views import group_label
 from effrob.report.wording import MISSING, interval, listed, metric_name, number
-from effrob.spec.groups import BASELINE
+from effrob.spec.groups import BASELINE, UNGROUPED, UNMATCHED
 
 MAX_MODEL_ROWS = 12
 """A study with more models gets a row for each group."""
@@ -42,8 +43,14 @@ def main_table(result: StudyResult) -> Table:
     n_shown = 0
     for (group, fitted), members in groups:
         names, label = members.index, group_label(str(group), bool(fitted))
+        most_named = MAX_NAMED if group in (UNGROUPED, UNMATCHED) else 1
         if by_model:
             rows = [[name, label, *cells(pd.Index([name]))] for name in names]
+        elif not fitted and len(names) <= most_named:
+            no_gap = ["no test"] * bool(gaps)
+            rows = [
+                [f"{name} (held out)", "1", *cells(pd.Index([name])), *no_gap] for name in names
+            ]
         else:
             names = _comparable(values.loc[names])
             gap = [gaps.get((str(group), bool(fitted)), MISSING)] if gaps else []
@@ -69,6 +76,8 @@ def main_table(result: StudyResult) -> Table:
             for row in contrasts[contrasts["primary"]].head(1).to_dict("records")
         ),
         f"{SIGNIFICANT} marks a significant gain or loss, and {EXTRAPOLATED} an extrapolated fit.",
+        "A single model's ρ is tested on each OOD set, and not on their average."
+        * (several and (by_model or any(row[1] == "1" for row in blocks[False]))),
         classes_note,
         f"{len(models) - n_shown:,} of the models are left out for lack of a test set that the "
         "rest of their group has." * (n_shown < len(models)),
@@ -89,12 +98,15 @@ def _values(result: StudyResult, scores: pd.DataFrame) -> tuple[pd.DataFrame, st
     in_id = result.accuracy[result.accuracy["testset"].isin(spec.id)]
     classes = in_id.groupby("ood")["n_classes"].max().fillna(0)
     widest = max(spec.ood, key=lambda name: (name not in spec.id_columns, classes[name]))
-    ids = in_id[in_id["ood"] == widest].pivot_table("top1", "model", "testset")[spec.id]
+    differ = (in_id.groupby(["model", "testset"])["top1"].nunique() > 1).any()
+    shown = in_id[in_id["ood"] == widest] if differ else in_id
+    ids = shown.pivot_table("top1", "model", "testset")[spec.id]
     average = [ood.mean(axis=1, skipna=False)] * (len(spec.ood) > 1)
     values = pd.concat([ids, ood, *average, rho.mean(axis=1, skipna=False)], axis=1)
-    differ = (in_id.groupby(["model", "testset"])["top1"].nunique() > 1).any()
-    note = f"The ID accuracies are those of the comparison with {widest}; others use other classes."
-    return values, note if differ else ""
+    is_restricted = widest in spec.id_columns or {*spec.id} & {*result.restricted.get(widest, ())}
+    note = f"The ID accuracies are on the classes that the ID sets share with {widest}."
+    note += " For each other OOD set, ρ uses those on the classes shared with it." * bool(differ)
+    return values, note if differ or is_restricted else ""
 
 
 def _comparable(values: pd.DataFrame) -> "pd.Index[str]":

@@ -13,7 +13,9 @@ from effrob.report.verdict_words import primary_pair
 from effrob.report.wording import counted, listed, metric_name
 from effrob.spec.provenance import StudyProvenance
 
-ADVICE = re.compile(r"(Add|Check|Evaluate|Give|Keep|Raise|Remove|Set|Use|If a column) ")
+ADVICE = re.compile(
+    r"(Add|Check|Evaluate|Give|Keep|Raise|Remove|Set|Use|If a column|If they are fractions,) "
+)
 Paragraph = list[str | tuple[Reference, ...]]
 """Text, and the citations in it."""
 
@@ -107,6 +109,7 @@ def _fits(result: StudyResult) -> str:
             else "."
         ),
         f"Models below {' or '.join(floors)} were left out." if floors else "",
+        *_suites(result),
         _sources(result),
         "Effective robustness ρ is actual minus predicted accuracy, in percentage points.",
         f"A model's 95% interval comes from {spec.resamples:,} bootstrap resamples "
@@ -154,12 +157,22 @@ def _contrasts(result: StudyResult) -> str:
         "and Satterthwaite's degrees of freedom.",
         "The p-value is the larger of the two, Holm-adjusted over the contrasts of one fit"
         + (f", except for the planned primary contrast of {primary}." if primary else "."),
-        f"The average is the mean of a pair's gaps on the {len(result.spec.ood)} OOD sets, with "
-        "each run's errors summed over the sets." * (AVERAGE in set(contrasts["ood"])),
+        f"The average is the mean of a pair's gaps on the {len(result.spec.ood)} OOD sets, for the "
+        "models that have them all, with each run's errors summed over the sets."
+        * (AVERAGE in set(contrasts["ood"])),
         "Two groups with no significant gap count as the same if its interval lies within "
         f"±{result.spec.margin:g} points.",
     ]
     return "".join(f"{sentence} " for sentence in sentences if sentence)
+
+
+def _suites(result: StudyResult) -> list[str]:
+    return [
+        f"Accuracy on {suite} is the mean over "
+        f"{counted(rows['corruption'].nunique(), 'corruption')} at "
+        f"{counted(rows['severity'].nunique(), 'severity', 'severities')}."
+        for suite, rows in result.corruptions.groupby("suite", sort=False)
+    ]
 
 
 def _sources(result: StudyResult) -> str:
@@ -171,7 +184,10 @@ def _sources(result: StudyResult) -> str:
         return f"{taken}Each comparison was scored on the classes that its test sets share."
     if "other" in classes:
         return f"{taken}Not all were measured on the classes that a comparison's test sets share."
-    return f"{taken}We did not verify that the accuracies of a comparison cover the same classes."
+    if narrow := [ood for ood in result.spec.ood if ood in result.spec.id_columns]:
+        taken += f"For {_all(narrow)}, we used ID accuracies on the shared classes alone. "
+    verify = "otherwise verify" if narrow else "verify"
+    return f"{taken}We did not {verify} that the accuracies of a comparison cover the same classes."
 
 
 def _image_noise(result: StudyResult) -> str:

@@ -44,7 +44,8 @@ class ModelFindings:
             )
         apparent = rows.loc[np.isfinite(rows["apparent"]), "model"]
         if only := len(set(apparent) - set(gains["model"])):
-            text += f" For {counted(only, 'model')}, only a single ID set shows such a gain."
+            others = counted(only, "more model" if count else "model")
+            text += f" Judged by one ID set alone, {others} would be."
         return text
 
     def statements(self, ood: str) -> Statements:

@@ -53,6 +53,7 @@ def displayed(result: StudyResult) -> StudyResult:
                 "contrasts": [tuple(map(group, pair)) for pair in spec.contrasts],
                 "primary": spec.primary and tuple(map(group, spec.primary)),
                 "min_accuracy": floors,
+                "id_columns": {testset(ood): titles for ood, titles in spec.id_columns.items()},
             }
         ),
         accuracy=renamed(result.accuracy),
@@ -60,6 +61,7 @@ def displayed(result: StudyResult) -> StudyResult:
         robustness=renamed(result.robustness),
         contrasts=renamed(result.contrasts),
         corruptions=renamed(result.corruptions),
+        restricted={testset(k): tuple(map(testset, v)) for k, v in result.restricted.items()},
         tables={name: renamed(table) for name, table in result.tables.items()},
         baselines={
             (testset(ood), fits[name]): replace(fit, id=tuple(map(testset, fit.id)))

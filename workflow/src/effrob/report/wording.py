@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from effrob.analysis.contrasts import FAILS_NOISE
-from effrob.analysis.gaps import FEWEST_FAMILIES, NO_SLOPES, ONE_FAMILY
+from effrob.analysis.gaps import FEWEST_FAMILIES, NO_SLOPES, ON_EVERY_SET, ONE_FAMILY
 from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES
 from effrob.analysis.verdicts import FAILS_BEND
 from effrob.spec.studies import Metric, StudySpec
@@ -48,9 +48,12 @@ def failure(reason: str) -> str:
     """A `reason` from the tables as a clause that can follow "because"."""
     if reason.startswith("fails without ") and reason not in REASONS:
         return f"it is not significant {reason.removeprefix('fails ')}"
-    if found := re.fullmatch(r"no test: (.*) has (\d) famil.*", reason, re.DOTALL):
+    if found := re.fullmatch(r"no test: (.*) has (\d|no) (?:famil|model).*", reason, re.DOTALL):
+        whole = " with an accuracy on every OOD set" * (ON_EVERY_SET in reason)
+        if found[2] == "no":
+            return f"{found[1]} has no model{whole or ' that can be scored there'}"
         runs = counted(int(found[2]), "independent run")
-        return f"{found[1]} has {runs}, and a test needs {FEWEST_FAMILIES}"
+        return f"{found[1]} has {runs}{whole}, and a test needs {FEWEST_FAMILIES}"
     return REASONS.get(reason, reason.removeprefix("no test: "))
 
 
