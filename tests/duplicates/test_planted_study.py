@@ -222,6 +222,25 @@ def test_sets_with_the_same_photos_take_what_is_found_for_them(project):
     assert {search.testset for search in planned(project).searches.each} == {"clean", "shifted"}
     assert result.contrasts["reason"].tolist() == ["fails without near-duplicates"]
 
+    export(load_config(), Problems(), folder := project.folder.parent / "export")
+    os.chdir(folder)
+    again = run(Project(folder))
+    pd.testing.assert_frame_equal(again.contrasts, result.contrasts)
+    assert (again.warnings, again.notes) == (result.warnings, result.notes)
+
+
+def test_identical_files_are_found_in_every_member_of_a_suite(project):
+    for severity in (1, 2):
+        name = f"c:fog:{severity}"
+        entry = write_set(f"fog{severity}", (picture(7, severity, row) for row in range(N)))
+        project.config["testsets"][name] = entry
+        for model in project.config["models"].values():
+            model["predictions"][name] = model["predictions"]["shifted"]
+    shutil.copy(Path("fog2", image_id(0)), "crawl/ant/leaked.jpg")
+    project.config["studies"]["main"]["ood"] = "c"
+    leak = "c:fog:2: 1 of its 210 images is also in the training set crawl"
+    assert any(warning.startswith(leak) for warning in run(project).warnings)
+
 
 @pytest.mark.parametrize("setting", ["maybe", -1, {"limit": 5}])
 def test_an_unknown_setting_is_refused(setting):

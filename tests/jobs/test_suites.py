@@ -16,6 +16,7 @@ from effrob.jobs.scores import hits_under
 from effrob.jobs.suite_tables import corruptions_table
 from effrob.planning import steps
 from effrob.planning.planner import make_plan
+from effrob.report.main_table import main_table
 from effrob.spec import paths
 from effrob.spec.config import load_config
 from effrob.spec.errors import EffrobError, Problems
@@ -103,6 +104,38 @@ def test_a_suite_is_one_comparison_and_its_members_mean(config):
     assert [
         axes.get_title(loc) for axes in drawn for loc in ("left", "center") if axes.get_title(loc)
     ] == ["Severity 1", "Severity 3"]
+
+
+@pytest.mark.parametrize("ood", ["c:snow:3", "plain"])
+def test_a_study_need_not_take_a_whole_suite(config, no_report, ood):
+    config["testsets"]["plain"] = config["testsets"]["val"]
+    for model in config["models"].values():
+        model["predictions"]["plain"] = model["predictions"]["c:snow:3"]
+    config["studies"]["part"] = config["studies"]["main"] | {"ood": ood}
+    run(config)
+    found = table("studies/part/robustness.csv", "model")["accuracy"]["m1"]
+    assert found == pytest.approx(100 * right("m1", "c:snow:3").mean(), abs=1e-3)
+
+
+def test_the_first_table_names_the_sets_that_have_no_slices(config, no_report):
+    config["testsets"]["plain"] = config["testsets"]["val"] | {"slices": []}
+    for model in config["models"].values():
+        model["predictions"]["plain"] = model["predictions"]["val"]
+    config["studies"]["main"] |= {"id": "plain", "metric": "worst_slice"}
+    run(config)
+    result = api.open_study("main")
+    assert "The accuracies on plain are top-1" in main_table(result).caption
+    assert any(text.startswith("plain: scored by top-1") for text in result.warnings)
+
+
+def test_a_correction_never_goes_to_a_file_of_that_name_in_another_folder(config):
+    ids = [f"{CLASSES[label]}/{row}.png" for row, label in enumerate(LABELS)]
+    pd.DataFrame({"id": ids, "label": LABELS, "place": PLACES}).to_csv("val.csv", index=False)
+    config["testsets"]["fixed"] = {"from": "val", "labels": "fixes.csv"}
+    config["studies"]["main"]["id"] = "fixed"
+    Path("fixes.csv").write_text("id,label\n/data/a/0.png,c\n2.png,a\na/1.png,c\n")
+    with pytest.raises(EffrobError, match=r"line 4: val has no a/1\.png, and b/1\.png may be"):
+        make_plan(load_config([], config))
 
 
 def test_metrics_and_slices(config, no_report):

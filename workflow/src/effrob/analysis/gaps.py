@@ -133,7 +133,7 @@ def average(gaps: Sequence[Gap]) -> Gap:
     mean = replace(
         smallest,
         n_extrapolated=min(max(gap.n_extrapolated for gap in gaps), len(smallest.pair.held_out)),
-        in_points=np.asarray,
+        in_points=lambda points: points.clip(-100, 100),
         offset=float(np.mean([gap.offset for gap in gaps])),
         difference=float(np.mean([gap.difference for gap in gaps])),
     )

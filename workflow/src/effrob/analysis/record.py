@@ -42,6 +42,7 @@ def write_result(result: StudyResult, path: Path) -> None:
             "notes": result.notes,
             "left_out": result.left_out,
             "thumbnails": result.thumbnails,
+            "unsliced": result.unsliced,
         },
     )
 
@@ -83,6 +84,7 @@ def read_result(folder: Path) -> StudyResult:
         left_out=tuple(map(tuple, record["left_out"])),
         display=DisplaySpec.model_validate(record["display"]),
         thumbnails=record.get("thumbnails", {}),
+        unsliced=tuple(record.get("unsliced", ())),
     )
 
 

@@ -143,6 +143,9 @@ class StudyResult:
     corruptions: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=CORRUPTIONS))
     """A row per model and member of a suite: `model, suite, corruption, severity, accuracy`."""
 
+    unsliced: tuple[str, ...] = ()
+    """Under the metric `worst_slice`, the sets that have no slices and are scored by top-1."""
+
     @property
     def metric(self) -> Metric:
         return self.spec.metric or "top1"

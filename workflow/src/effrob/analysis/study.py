@@ -22,7 +22,7 @@ from effrob.analysis.same_images import check_same_images
 from effrob.analysis.scored import Scored
 from effrob.analysis.sources import Sources, load_sources
 from effrob.analysis.summaries import group_lines, paper_tables
-from effrob.spec.errors import Problems, prefixing
+from effrob.spec.errors import Problems, prefixing, some
 from effrob.spec.studies import StudySpec
 
 
@@ -52,6 +52,11 @@ def analyse_study(
     if not groups:
         require_groups(spec, sources.known_groups)
     built = [build_comparison(sources, ood, comparisons.get(ood, {}), remarks) for ood in spec.ood]
+    sets = {name: scored for comparison in built for name, scored in comparison.scored.items()}
+    unsliced = tuple(n for n in sets if sources.metric == "worst_slice" and not sets[n].worst)
+    if unsliced:
+        how = "scored by top-1 accuracy on all images, for lack of `slices`"
+        remarks.warn(f"{some(unsliced)}: {how}.")
     check_same_images(built, sources, remarks)
     for comparison in built:
         cautions.check_classes(comparison, remarks)
@@ -123,6 +128,7 @@ def analyse_study(
         left_out=tuple(remarks.left_out),
         contrasts=contrast_frame(contrast_rows(gaps, spec)),
         corruptions=corruptions,
+        unsliced=unsliced,
     )
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from effrob.data.formats.listing import Source
 from effrob.data.index_memo import Built
@@ -16,6 +16,7 @@ from effrob.data.presets import find_preset
 from effrob.spec.corruptions import member_parts
 from effrob.spec.errors import EffrobError, prefixing, some
 from effrob.spec.files import FileMemo, digest, read_text, require
+from effrob.spec.groups import composed
 from effrob.spec.testsets import TestSet, TestSetSpec
 
 NO_LABEL = "(none)"
@@ -136,6 +137,11 @@ def _read_table(original: Original, source: Source) -> Given:
         )
     given: dict[str, list[str | int]] = defaultdict(list)
     for row, (id_, label) in enumerate(zip(ids, labels, strict=True)):
+        if id_ is not None and _may_be_another_file(str(names[row]), id_):
+            raise EffrobError(
+                f"{table.where(row)}: {original.name} has no {names[row]}, and {id_} may be "
+                "another image. Write the path as the set has it, or remove the row."
+            )
         if label is None:
             raise EffrobError(
                 f"{table.where(row)}: the label is empty. Remove the row to keep the image's "
@@ -144,3 +150,9 @@ def _read_table(original: Original, source: Source) -> Given:
         if id_ is not None:
             given[id_] += [] if str(label).casefold() == NO_LABEL else [label]
     return dict(given)
+
+
+def _may_be_another_file(name: str, id_: str) -> bool:
+    """Many sets number their files within each class's folder. ImageNet's names are unique."""
+    folders = {composed(PureWindowsPath(path).parent.name) for path in (name, id_)}
+    return len(folders - {""}) > 1 and not VAL_NAME.search(id_)

@@ -121,7 +121,6 @@ def write_study(plan: Plan, name: str, root: Path, notes: Sequence[str] = ()) ->
             *leaks,
             *doubtful_groups(study.spec, groups),
             *on_pairs,
-            *outcomes.warnings(),
         ],
         weights={name: _weights(plan.models[name], score) for (name, _), score in scores.items()},
         lineages=lineages_of(plan.models[model] for model in study.models),

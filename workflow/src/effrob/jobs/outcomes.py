@@ -16,7 +16,7 @@ from effrob.jobs.scores import View
 from effrob.jobs.shard_warnings import Scores
 from effrob.jobs.suite_tables import as_one_set
 from effrob.planning.common_classes import DROPPED, CommonClasses
-from effrob.spec.errors import some
+from effrob.spec.collecting import grouped
 from effrob.spec.studies import Metric
 from effrob.spec.testsets import TestSet
 
@@ -68,12 +68,6 @@ class Outcomes:
             photos=photos,
         )
 
-    def warnings(self) -> list[str]:
-        plain = [name for name, testset in self._testsets.items() if not testset.slices]
-        if self._metric != "worst_slice" or not plain:
-            return []
-        return [f"{some(plain)}: scored by top-1 accuracy on all images, for lack of `slices`."]
-
     def _classes(self, name: str, view: View) -> NDArray[np.int32]:
         """Each image's class in the comparison, or DROPPED."""
         if name not in self._labels:
@@ -83,11 +77,11 @@ class Outcomes:
     @cached_property
     def _photos(self) -> dict[str, Photos]:
         """Sets share photos through `from`, and a suite's members through their ids."""
-
         suite_of = {name: suite for suite, members in self._suites.items() for name in members}
         roots = {name: testset.photos_of or name for name, testset in self._testsets.items()}
         roots = {name: suite_of.get(root, root) for name, root in roots.items()}
-        roots |= {name: roots[self._suites[suite][0]] for name, suite in suite_of.items()}
+        members = grouped((suite_of[name], name) for name in roots if name in suite_of)
+        roots |= {name: roots[own[0]] for own in members.values() for name in own}
         sizes = Counter(roots.values())
         shared = {name: root for name, root in roots.items() if sizes[root] > 1}
         places: dict[str, dict[str, int]] = defaultdict(dict)

@@ -6,7 +6,7 @@ This reads whole indexes, so `effrob check` and the jobs that write warnings cal
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from effrob.data.indexfile import NO_IMAGE, read_index
@@ -38,7 +38,7 @@ class Leak:
 
 
 def find_leaks(searches: Searches, found: Found, trainsets: Sets, testsets: Sets) -> list[Leak]:
-    @cache
+    @lru_cache(maxsize=8)  # a suite can have 75 large members
     def tested(name: str) -> list[tuple[bytes, str]]:
         index = read_index(testsets[name].index)
         return list(zip(index.digests, index.ids, strict=True))

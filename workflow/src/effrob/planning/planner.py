@@ -59,7 +59,6 @@ def make_plan(
     names = needed_pairs(config, models, studies)
     tested = set(config.testsets) if whole else {testset for _, testset in names}
     tested |= {name for name, source in config.scored_from().items() if source in tested}
-    tested |= {source for name in tested for source in _photo_sources(config, name)}
     trainsets, testsets = index_sets(config, tested, memo, problems)
     models = with_recipes(models, trainsets, config, memo, problems)
     check_pairs(names, models, testsets, studies, problems)
@@ -145,16 +144,13 @@ def _every_pair(config: Config, models: Mapping[str, Model]) -> list[tuple[str, 
     return [(m, t) for m in models for t in evaluated if imported.can_answer(models[m], t)]
 
 
-def _photo_sources(config: Config, name: str) -> list[str]:
-    """The sets that `from` leads to, which are searched for near-duplicates in this one's place."""
-    source = config.testsets[name].from_
-    return [source, *_photo_sources(config, source)] if source else []
-
-
 def index_sets(
     config: Config, tested: Collection[str], memo: FileMemo, problems: Problems
 ) -> tuple[dict[str, TestSet], dict[str, TestSet]]:
-    """Every training set, and the test sets named. `resolve_entries` reports missing paths."""
+    """Every training set, the test sets named, and those whose photos they have.
+
+    The last are searched for near-duplicates. `resolve_entries` reports missing paths.
+    """
     sets, trainsets, testsets = ImageSets(config, memo), {}, {}
     failed = set()  # a suite's first fault stands for the rest
     for section, name, spec in config.image_sets():
@@ -168,6 +164,10 @@ def index_sets(
                 testsets[name] = sets.testset(name)
         if len(problems.messages) > before:
             failed.add(entry)
+    sources = {testset.photos_of for testset in testsets.values()} & config.testsets.keys()
+    needed = [n for _, n, _ in config.image_sets() if n in testsets or n in sources]
+    with problems.collect():
+        testsets = {name: testsets.get(name) or sets.testset(name) for name in needed}
     memo.save()
     return trainsets, testsets
 

@@ -37,8 +37,8 @@ def plan_searches(
     with_own_files = [
         name
         for name, each in testsets.items()
-        if name not in later and any(name in group for group in closed)
-        if name not in sources or each.spec.path != testsets[sources[name]].spec.path
+        if any(name in group for group in closed)
+        if name not in sources or not _has_files_of(each, sources[name], testsets)
     ]
     limit = MOST_TRAINING_IMAGES if setting is True else setting
     exported = _exported(testsets.values())
@@ -66,7 +66,7 @@ def plan_searches(
     each = [search(n, other, in_training=True) for other in trainsets for n in with_own_files]
     each += [
         search(name, other, in_training=False)
-        for other, name in combinations(with_own_files, 2)
+        for other, name in combinations([n for n in with_own_files if n not in later], 2)
         if sources.get(name, name) != sources.get(other, other)
         if any({name, other} <= group for group in closed)
     ]
@@ -86,6 +86,15 @@ def _sources(testsets: Sets) -> dict[str, str]:
     roots = {name: each.photos_of or name for name, each in testsets.items()}
     roots = {name: first.get(root, root) for name, root in roots.items()}
     return {name: root for name, root in roots.items() if root != name and root in testsets}
+
+
+def _has_files_of(testset: TestSet, source: str, testsets: Sets) -> bool:
+    """Whether its stored images are all or some of the source's, perhaps under other labels."""
+    return (
+        testset.images.content == testsets[source].images.content
+        or (testset.photos is not None and testset.photos.name == testset.index.name)
+        or testset.scored_from == source
+    )
 
 
 def _exported(testsets: Iterable[TestSet]) -> Found:

@@ -70,6 +70,8 @@ def main_table(result: StudyResult) -> Table:
     ]
     notes = [
         _caption(result, by_model=by_model),
+        f"The accuracies on {listed(result.unsliced)} are top-1, for lack of slices."
+        * bool(result.unsliced),
         _gap_caption(result, gaps),
         *(
             f"The planned contrast, {primary_pair(contrasts)}: {_gap(row)}."

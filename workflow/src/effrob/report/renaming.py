@@ -62,6 +62,7 @@ def displayed(result: StudyResult) -> StudyResult:
         contrasts=renamed(result.contrasts),
         corruptions=renamed(result.corruptions),
         restricted={testset(k): tuple(map(testset, v)) for k, v in result.restricted.items()},
+        unsliced=tuple(map(testset, result.unsliced)),
         tables={name: renamed(table) for name, table in result.tables.items()},
         baselines={
             (testset(ood), fits[name]): replace(fit, id=tuple(map(testset, fit.id)))
