@@ -1,6 +1,7 @@
 """Suites, shared photos, other labels and slices, from a config to the tables, in this process."""
 
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ from effrob.jobs.import_files import import_pack
 from effrob.jobs.scores import hits_under
 from effrob.jobs.suite_tables import corruptions_table
 from effrob.planning import steps
+from effrob.planning.check import check_config
 from effrob.planning.planner import make_plan
 from effrob.report.main_table import main_table
 from effrob.spec import paths
@@ -136,6 +138,81 @@ def test_a_correction_never_goes_to_a_file_of_that_name_in_another_folder(config
     Path("fixes.csv").write_text("id,label\n/data/a/0.png,c\n2.png,a\na/1.png,c\n")
     with pytest.raises(EffrobError, match=r"line 4: val has no a/1\.png, and b/1\.png may be"):
         make_plan(load_config([], config))
+
+
+def with_saved_fit(config):
+    """The same study, but scored against its own earlier fit."""
+    run(config)
+    shutil.copy(paths.study_folder("main") / "fit.json", "saved.json")
+    del config["studies"]["main"]["baseline"]
+    config["studies"]["main"]["fit"] = "saved.json"
+    config["models"] = {"new": config["models"]["m2"] | {"group": "new"}}
+    return config["models"]["new"]["predictions"]
+
+
+def test_a_saved_fit_knows_its_suites_members_in_any_order(config, no_report):
+    files = with_saved_fit(config)
+    config["testsets"] = dict(reversed(config["testsets"].items()))
+    run(config)
+    assert not any("other test sets" in text for text in api.open_study("main").warnings)
+    for name in ("c:fog:3", "c:snow:3"):
+        del config["testsets"][name], files[name]
+    with pytest.raises(EffrobError, match=r"2 corruptions × 2 severities \(saved fit\), 2 .* × 1"):
+        run(config)
+
+
+@pytest.mark.parametrize("severities", [(1, 3), (1, 2)])
+def test_a_tables_suite_must_have_the_members_that_were_evaluated(config, no_report, severities):
+    cells = {f"{name}/{severity}": [20] for name in ("fog", "snow") for severity in severities}
+    pd.DataFrame({"model": ["theirs"], "val": [30], **cells}).to_csv("theirs.csv", index=False)
+    theirs = {"path": "theirs.csv", "suites": {"c": "{corruption}/{severity}"}}
+    config["studies"]["main"]["tables"] = [theirs]
+    if severities == (1, 2):
+        with pytest.raises(EffrobError, match="means over different corruptions or severities"):
+            run(config)
+    else:
+        run(config)
+        assert table("studies/main/robustness.csv", "model")["accuracy"]["theirs"] == 20
+
+
+def test_a_saved_fit_of_worst_slices_knows_its_slices(config, no_report):
+    config["studies"]["main"]["metric"] = "worst_slice"
+    with_saved_fit(config)
+    config["testsets"]["val"]["slices"] = ["place", "label"]
+    run(config)
+    assert any("made on other test sets" in text for text in api.open_study("main").warnings)
+
+
+def test_top1_in_the_accuracy_table_is_never_taken_for_top5(config, no_report):
+    run(config)
+    options = {"id": "val", "ood": "c", "baseline": "base", "metric": "top5", "resamples": 100}
+    with pytest.raises(EffrobError, match="--column top1=top5"):
+        api.fit(paths.RESULTS / "accuracy.csv", **options)
+    result = api.fit(paths.RESULTS / "accuracy.csv", columns={"top1": "top5"}, **options)
+    expected = table("accuracy.csv", "testset", "model").loc["c", "top5"]
+    assert result.robustness["accuracy"].tolist() == pytest.approx(expected.tolist())
+
+
+def test_an_export_of_some_members_makes_no_smaller_suite(config, no_report, monkeypatch):
+    config["studies"]["main"]["ood"] = ["c:fog:1", "c:snow:1"]
+    run(config)
+    before = Path("results/accuracy.csv").read_text()
+    export(load_config([], config), Problems(), Path("shared"))
+    monkeypatch.chdir("shared")
+    run(None)
+    assert Path("results/accuracy.csv").read_text() == before
+
+
+def test_check_warns_that_other_labels_may_not_serve_fewer_classes(config):
+    Path("fixes.csv").write_text("id,label\n0,b\n")
+    pd.DataFrame({"id": IDS, "label": LABELS % 4}).to_csv("few.csv", index=False)
+    config["testsets"]["fixed"] = {"from": "val", "labels": "fixes.csv"}
+    config["testsets"]["few"] = {"path": "few.csv", "images": False, "classes": CLASSES[:4]}
+    for model in config["models"].values():
+        model["predictions"]["few"] = model["predictions"]["val"]
+    config["studies"]["main"] |= {"id": "fixed", "ood": "few"}
+    warnings = check_config(load_config([], config), Problems()).warnings
+    assert any("drops classes of fixed" in text for text in warnings)
 
 
 def test_metrics_and_slices(config, no_report):

@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit, logit
 
 from effrob import api
+from effrob.analysis.readings import Remarks
 from effrob.report.answer import as_text, find_answer
 from effrob.report.latex import latex_text
 from effrob.report.main_table import main_table
@@ -83,3 +84,10 @@ def test_id_accuracies_on_fewer_classes_are_called_that():
 
 def test_greek_letters_print_as_themselves():
     assert latex_text("β-VAE λ Δ") == r"$\beta$-VAE $\lambda$ $\Delta$"
+
+
+def test_one_warning_for_several_sets_has_the_largest_figure():
+    remarks = Remarks()
+    for ood, share in (("c", 12), ("r", 32), ("s", 20)):
+        remarks.warn(f"up to {share}%", on=ood, topic="noise", size=share)
+    assert remarks.warnings == ["On c, r, s: up to 32%"]

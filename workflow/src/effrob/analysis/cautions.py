@@ -92,10 +92,11 @@ def check_fit(comparison: Comparison, fit: Fit, remarks: Remarks) -> None:
     if inflation > MAX_VARIANCE_INFLATION:
         remarks.warn(
             f"the baseline models' accuracies on {some(fit.id)} are nearly collinear (variance "
-            f"inflation {inflation:,.0f}), so the plane's slopes are uncertain. Add baseline "
-            "models with other training data.",
+            f"inflation up to {inflation:,.0f}), so the plane's slopes are uncertain. Add "
+            "baseline models with other training data.",
             on=ood,
             topic="collinear",
+            size=inflation,
         )
     noise = comparison.noise_variance[fitted][:, columns].mean(axis=0)
     for column, share in zip(columns, noise / own_variance, strict=True):
@@ -108,7 +109,8 @@ def check_fit(comparison: Comparison, fit: Fit, remarks: Remarks) -> None:
                 "on groups allow for it. Use more images, or baseline models with a wider range of "
                 "accuracies.",
                 on=ood,
-                topic=("small", testset),
+                topic=("small", testset, n),
+                size=share,
             )
     if fit.sigma < NEGLIGIBLE:
         remarks.warn(

@@ -37,6 +37,7 @@ class Lineage:
 class _Warning:
     message: str
     routine: bool
+    size: float
     ood_sets: dict[str, None] = field(default_factory=dict)
 
     def __str__(self) -> str:
@@ -57,14 +58,22 @@ class Remarks:
         return [str(one) for one in sorted(self._warnings.values(), key=lambda one: one.routine)]
 
     def warn(
-        self, message: str, *, on: str = "", topic: Hashable = None, routine: bool = False
+        self,
+        message: str,
+        *,
+        on: str = "",
+        topic: Hashable = None,
+        routine: bool = False,
+        size: float = 0,
     ) -> None:
         """Warn once, naming every OOD set that the warning is given `on`.
 
-        Of several messages on one `topic`, the first stands for all. A `routine` warning is one
-        that a sound study may have too.
+        Of several messages on one `topic`, the first of the largest `size` stands for all. A
+        `routine` warning is one that a sound study may have too.
         """
-        warning = self._warnings.setdefault(topic or message, _Warning(message, routine))
+        warning = self._warnings.setdefault(topic or message, _Warning(message, routine, size))
+        if size > warning.size:
+            warning.message, warning.size = message, size
         if on:
             warning.ood_sets[on] = None
 

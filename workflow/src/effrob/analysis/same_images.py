@@ -1,5 +1,6 @@
 """Whether the accuracies under one test set's name were measured on the same images."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from effrob.analysis.comparison import Comparison
 from effrob.analysis.readings import SAVED_FIT, Remarks
 from effrob.analysis.saved import SavedFit
 from effrob.analysis.sources import Sources
-from effrob.spec.errors import some
+from effrob.spec.errors import EffrobError, some
 
 
 class Measured(NamedTuple):
@@ -24,6 +25,7 @@ class Measured(NamedTuple):
 def check_same_images(
     comparisons: Sequence[Comparison], sources: Sources, remarks: Remarks
 ) -> None:
+    _refuse_other_members(comparisons)
     measured: dict[Measured, None] = {}
     origins: dict[str, dict[str, str]] = defaultdict(dict)
     for comparison in comparisons:
@@ -31,8 +33,8 @@ def check_same_images(
             for testset, one in zip(comparison.testsets, row, strict=True):
                 if one.source == SAVED_FIT:
                     continue
-                if one.digest:
-                    origins[testset].setdefault(one.digest, one.source)
+                if images := _images(one.digest):
+                    origins[testset].setdefault(images, one.source)
                 # Other classes have other images too, and a warning of their own.
                 n = None if one.classes == "other" else one.n
                 measured[Measured(comparison.ood, testset, n, one.digest)] = None
@@ -49,7 +51,7 @@ def check_same_images(
         unchecked = (
             one.testset
             for one in measured
-            if not (one.digest and one.testset in saved.comparisons[one.ood].digests)
+            if not (_images(one.digest) and _saved_images(saved, one))
         )
         if names := list(dict.fromkeys(unchecked)):
             remarks.note(
@@ -64,11 +66,11 @@ def other_images_warning(saved: SavedFit, path: Path, measured: Iterable[Measure
     found: dict[str, str] = {}
     for one in measured:
         sizes = saved.sizes(one.ood, one.testset)
-        digest = saved.comparisons[one.ood].digests.get(one.testset)
+        ours, theirs = _images(one.digest), _saved_images(saved, one)
         if one.n and sizes and one.n not in sizes:
             difference = f"has {one.n:,} images here and {max(sizes):,} in the fit"
-        elif one.digest and digest and one.digest != digest:
-            difference = "differs in its images, labels or file names"
+        elif ours and theirs and ours != theirs:
+            difference = "differs in its images, labels, slices or file names"
         else:
             continue
         found.setdefault(one.testset, f"{one.testset} {difference}")
@@ -79,3 +81,29 @@ def other_images_warning(saved: SavedFit, path: Path, measured: Iterable[Measure
         "A gain or loss may then come from the test set and not from the model. Use the images "
         "and labels that the fit was made on, or fit the baseline again on yours."
     )
+
+
+def _refuse_other_members(comparisons: Sequence[Comparison]) -> None:
+    for comparison in comparisons:
+        for column, suite in enumerate(comparison.testsets):
+            readings = (row[column] for row in comparison.readings)
+            sources = {one.digest.rpartition("/")[0]: one.source for one in readings}
+            said = [
+                "{} corruptions × {} severities ({})".format(*re.split("[x-]", key)[:2], source)
+                for key, source in sources.items()
+                if re.fullmatch(r"\d+x\d+-\w+", key)
+            ]
+            if len(said) > 1:
+                raise EffrobError(
+                    f"The accuracies on the suite {suite} are means over different corruptions or "
+                    f"severities: {some(said)}. Give every model the same ones, spelled alike."
+                )
+
+
+def _images(digest: str) -> str:
+    """Without the part of a suite's digest that says which members it has."""
+    return digest.rpartition("/")[2]
+
+
+def _saved_images(saved: SavedFit, one: Measured) -> str:
+    return _images(saved.comparisons[one.ood].digests.get(one.testset, ""))

@@ -140,6 +140,8 @@ def _check_metric(
             problems.add(
                 f"{source.path} holds the metric {some(others)}, and the study's is {metric}. "
                 "Use a table of that metric, or change --metric (`metric` in a study)."
+                + " If it has a column top5, say --column top1=top5."
+                * (metric == "top5")
             )
         elif metric != "top1" and not table.metrics:
             remarks.note(f"The accuracies in {source.path.name} are taken to be {metric}.")

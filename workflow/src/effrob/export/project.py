@@ -5,6 +5,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import chdir
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -87,16 +88,19 @@ def _write(config: Config, plan: Plan, root: Path) -> None:
 def _write_sets(config: Config, plan: Plan, root: Path, sets: ImageSets) -> dict[str, Any]:
     entries: dict[str, dict[str, Any]] = {"trainsets": {}, "testsets": {}}
     found = read_found(plan.searches, plan.testsets)
+    # Some members alone would make a smaller suite under the same name.
+    suites = (members for members in plan.suites.values() if plan.testsets.keys() & set(members))
+    tested = {*plan.testsets, *chain.from_iterable(suites)}
     for section, name, spec in config.image_sets():
         parts: dict[Section, TestSet] = {}
         if section == "trainsets":
             parts["trainsets"] = plan.trainsets[name]
         holdout = getattr(spec, "holdout", None)
-        if holdout or (section == "testsets" and name in plan.testsets):
+        if holdout or (section == "testsets" and name in tested):
             parts["testsets"] = sets.testset(name)
         folder = RECORDS / section / paths.slug(name)
         if parts and spec.from_ and spec.has_other_labels:
-            write_other_labels(root / folder / LABELS, parts["testsets"], plan.testsets[spec.from_])
+            write_other_labels(root / folder / LABELS, parts["testsets"], sets.testset(spec.from_))
             entries[section][name] = {"from": spec.from_, "labels": str(folder / LABELS)}
         elif parts:
             write_set(root / folder, spec, parts, sets)

@@ -14,9 +14,10 @@ from effrob.data.images import photo_ids, read_labels
 from effrob.data.slices import read_slices
 from effrob.jobs.scores import View
 from effrob.jobs.shard_warnings import Scores
-from effrob.jobs.suite_tables import as_one_set
+from effrob.jobs.suite_tables import digest_of_suite
 from effrob.planning.common_classes import DROPPED, CommonClasses
 from effrob.spec.collecting import grouped
+from effrob.spec.files import digest
 from effrob.spec.studies import Metric
 from effrob.spec.testsets import TestSet
 
@@ -40,15 +41,17 @@ class Outcomes:
     def scored(self, name: str, common: CommonClasses) -> Scored:
         """A set or a suite, on one comparison's classes."""
         if members := self._suites.get(name):
-            whole = as_one_set([self._testsets[member] for member in members])
-            return pooled([self.scored(member, common) for member in members], whole.digest)
+            each = {member: self.scored(member, common) for member in members}
+            whole = digest_of_suite({member: one.digest for member, one in each.items()})
+            return pooled(list(each.values()), whole)
         testset, view = self._testsets[name], common.views[name]
         position = self._views[name].index(view)
         hits = b"".join(self._scores[model, name].hits[position] for model in self._models)
-        photos, labels = self._photos[name], None
+        photos, labels, identity = self._photos[name], None, testset.digest
         is_worst = self._metric == "worst_slice" and testset.slices is not None
         if is_worst:
             labels = read_slices(testset)[1]
+            identity = digest([identity, labels.tolist()])
         elif self._metric == "mean_per_class":
             labels = self._classes(name, view)
         if DROPPED in view:
@@ -63,7 +66,7 @@ class Outcomes:
             restricted=len(common.names) != len(view),
             classes=common.names,
             labels=labels,
-            digest=testset.digest,
+            digest=identity,
             worst=is_worst,
             photos=photos,
         )

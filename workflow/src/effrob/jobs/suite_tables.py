@@ -9,7 +9,7 @@ from effrob.analysis.corruption_errors import corruption_errors
 from effrob.analysis.results import CORRUPTIONS, StudyResult
 from effrob.analysis.scored import Scored
 from effrob.data.imagenet import wnids
-from effrob.spec.corruptions import member_parts
+from effrob.spec.corruptions import member_parts, suite_digest
 from effrob.spec.files import digest
 from effrob.spec.plan import Plan, PlannedStudy
 from effrob.spec.testsets import TestSet
@@ -20,8 +20,13 @@ _IMAGENET_C_PHOTOS = 50_000
 def as_one_set(members: Sequence[TestSet]) -> TestSet:
     """What a report says of a suite: its first member's facts, and the notes that all share."""
     notes = tuple(note for note in members[0].notes if all(note in m.notes for m in members))
-    own = {"digest": digest([member.digest for member in members]), "notes": notes}
+    own = {"digest": digest(sorted(member.digest for member in members)), "notes": notes}
     return members[0].model_copy(update=own)
+
+
+def digest_of_suite(digests: Mapping[str, str]) -> str:
+    """From its members' digests, by their names."""
+    return suite_digest(list(map(_corruption_of, digests)), list(digests.values()))
 
 
 def with_members(
@@ -50,8 +55,8 @@ def suite_means(plan: Plan, accuracy: pd.DataFrame) -> Iterator[pd.DataFrame]:
     for suite, rows in _whole_suites(plan, accuracy).items():
         by_model = rows.groupby("model", sort=False)
         means = by_model[["top1", "top5"]].mean(skipna=False).assign(n=by_model["n"].min())
-        whole = as_one_set([plan.testsets[name] for name in plan.suites[suite]])
-        yield means.reset_index().assign(testset=suite, testset_digest=whole.digest)
+        whole = digest_of_suite({name: plan.testsets[name].digest for name in plan.suites[suite]})
+        yield means.reset_index().assign(testset=suite, testset_digest=whole)
 
 
 def corruptions_table(plan: Plan, accuracy: pd.DataFrame) -> tuple[pd.DataFrame | None, list[str]]:

@@ -8,6 +8,7 @@ from effrob.planning.design import Design, review_design
 from effrob.planning.display import plan_display
 from effrob.planning.leaks import find_leaks, leak_warnings
 from effrob.planning.members import doubtful_groups
+from effrob.planning.metrics import other_label_warnings
 from effrob.planning.pixel_caches import uncached_warning
 from effrob.planning.planner import check_pairs, index_sets, needed_pairs, resolve_entries
 from effrob.planning.recipes import with_recipes
@@ -63,6 +64,8 @@ def check_config(config: Config, problems: Problems) -> Checked:
     if unused and not problems.messages:
         warnings.append(f"Not evaluated, since no study uses them: {some(unused, 20)}.")
     sound = {} if problems.messages else studies
+    for name, study in sound.items():
+        warnings += [f"studies.{name}: {text}" for text in other_label_warnings(study, testsets)]
     designs = {
         name: review_design(study, models, testsets, trainsets) for name, study in sound.items()
     }

@@ -1,8 +1,8 @@
 """A study's metric, and whether its test sets and models can give it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from effrob.planning.common_classes import CommonClasses
+from effrob.planning.common_classes import DROPPED, CommonClasses, common_classes
 from effrob.planning.imported import top1_alone
 from effrob.spec.errors import EffrobError, some
 from effrob.spec.models import Model
@@ -50,4 +50,16 @@ def require_metric(
             raise EffrobError(
                 f"`metric: top5` needs `logits`, but there is only a top-1 `prediction` on {name} "
                 f"from {some(lacking)}. Give them, or leave the model out with `groups`."
+            )
+
+
+def other_label_warnings(study: PlannedStudy, testsets: Mapping[str, TestSet]) -> Iterator[str]:
+    """Only the shards can show whether their rankings are long enough, so this refuses nothing."""
+    for ood in study.spec.ood if study.scored_from and study.models else ():
+        views = common_classes({t: testsets[t] for t in study.members(*study.spec.id, ood)}).views
+        if cut := [name for name in views if name in study.scored_from and DROPPED in views[name]]:
+            yield (
+                f"the comparison with {ood} drops classes of {some(cut, 3)}, which has other "
+                "labels. The stored predictions may not tell its accuracy on the rest, and the "
+                "study is then refused after inference. Use the original labels for it."
             )

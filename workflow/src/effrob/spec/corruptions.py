@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
+from effrob.spec.files import digest
+
 ALEXNET_ERRORS = {
     "gaussian_noise": 88.6428,
     "shot_noise": 89.4468,
@@ -47,6 +49,16 @@ def member_parts(name: str) -> tuple[str, str, int] | None:
     """The suite, corruption and severity, if the name is a member's."""
     found = _MEMBER.fullmatch(name)
     return (found[1], found[2], int(found[3])) if found else None
+
+
+def suite_digest(members: Collection[tuple[str, int]], images: Collection[str] = ()) -> str:
+    """Such as `15x5-8c1f02ab/…`: which members a mean covers, then their images if they are known.
+
+    A table's column with no severity, 0, stands for the mean over all five.
+    """
+    every = sorted((c, s) for c, own in members for s in ([own] if own else SEVERITIES))
+    corruptions, severities = (len(set(column)) for column in zip(*every, strict=True))
+    return f"{corruptions}x{severities}-{digest(every)[:8]}/{digest(sorted(images)) * bool(images)}"
 
 
 def suites_among(names: Collection[str]) -> dict[str, tuple[str, ...]]:

@@ -114,7 +114,7 @@ def read_accuracies(
     corruptions = []
     for name, members in suites.items():
         own = {key: by_testset[member_name(name, *key)] for key in members}
-        by_testset[name] = mean_readings(own.values(), spec.sizes.get(name))
+        by_testset[name] = mean_readings(own, spec.sizes.get(name))
         corruptions += [
             (model, name, *key, reading.top1)
             for key, readings in own.items()
@@ -191,6 +191,8 @@ def _lineages(layout: Layout, spec: TableSpec) -> dict[str, Lineage]:
 def _metrics(layout: Layout) -> frozenset[str]:
     if layout.published_unit:
         return frozenset(["top1"])
-    title = layout.table.find("metric")
+    title, top5 = layout.table.find("metric"), layout.table.find("top5")
+    if layout.is_long and top5 and not title:  # as in results/accuracy.csv
+        return frozenset(["top5" if layout.columns[0].title == top5 else "top1"])
     stated = {row[title].casefold() for row in layout.table.rows.values() if title}
     return frozenset(get_args(Metric)).intersection(stated)

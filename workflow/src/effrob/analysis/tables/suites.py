@@ -7,7 +7,7 @@ from itertools import product
 from statistics import fmean
 
 from effrob.analysis.readings import Reading
-from effrob.spec.corruptions import CORRUPTIONS, EXTRA_CORRUPTIONS
+from effrob.spec.corruptions import CORRUPTIONS, EXTRA_CORRUPTIONS, suite_digest
 from effrob.spec.errors import EffrobError, nearest, some
 from effrob.spec.studies import TableSuite
 
@@ -41,15 +41,17 @@ def suite_columns(name: str, suite: TableSuite, titles: Iterable[str]) -> dict[M
     return found
 
 
-def mean_readings(members: Iterable[Readings], size: int | None) -> dict[tuple[str, str], Reading]:
+def mean_readings(
+    members: Mapping[Member, Readings], size: int | None
+) -> dict[tuple[str, str], Reading]:
     """The mean accuracy of each model that has every member. All show the same `size` photos."""
-    first, *rest = members
+    (first, *rest), covered = members.values(), suite_digest(members)
     return {
         key: replace(
             reading,
             top1=fmean([reading.top1, *(member[key].top1 for member in rest)]),
             n=size or reading.n,
-            digest="",
+            digest=covered,
         )
         for key, reading in first.items()
         if all(key in member for member in rest)
