@@ -27,7 +27,7 @@ from effrob.store.shards import copy_shard, read_shard
 from support import testsets as ts
 from support.captions import jpeg, url, write_download
 from support.project import Project, jobs_in, released_project
-from support.training import planned, run_jobs
+from support.training import planned, run_jobs, tiny_zoo
 
 CLASSES = ["cat", "dog"]
 SAMPLES = ts.make_samples(CLASSES, [0] * 6 + [1] * 4)
@@ -148,6 +148,15 @@ def test_an_export_holds_no_image_weight_or_path(author, tmp_path):
     assert not [word for word in (str(tmp_path.parent), "my photos", "secret") if word in text]
     suffixes = {file.suffix for file in copy.folder.rglob("*") if file.is_file()}
     assert suffixes == {"", ".md", ".yaml", ".json", ".parquet"}
+
+
+def test_trained_models_keep_their_family_and_need_none_of_their_inputs(tmp_path, monkeypatch):
+    project = tiny_zoo(tmp_path / "author", sets=["a"], seeds=2, inputs=["notes.txt"])
+    project.config["models"]["zoo"]["family"] = "one"
+    monkeypatch.chdir(project.folder)
+    Path("notes.txt").touch()
+    run_jobs(project)
+    assert [model.family for model in planned(exported(project)).models.values()] == ["one"] * 2
 
 
 def test_a_checkpoint_is_named_without_its_folder(author):

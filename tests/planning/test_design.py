@@ -132,6 +132,13 @@ def test_runs_on_one_backbone_are_a_note(config):
     assert design(config).notes == []
 
 
+def test_a_factorys_arguments_may_name_other_backbones(config):
+    for tag in "xy":
+        config["models"][f"ours-{tag}"] = ours(LINEAR | {"args": {"name": tag}}, method="finetune")
+    del config["models"]["ours"]
+    assert design(config).notes == []
+
+
 def test_a_saved_fit_on_other_images_is_found_before_any_compute(config, tmp_path):
     table = accuracies()[:-2].rename(columns={"shift": "shifted"})
     sizes = {"a": 600, "b": 600, "shifted": 5000}

@@ -1,4 +1,4 @@
-"""`effrob prune` keeps whatever the config still names."""
+"""Weights that the config names under results/trained are kept, and count as their run."""
 
 from pathlib import Path
 
@@ -51,3 +51,23 @@ def test_a_checkpoint_under_results_keeps_its_folder(project, spelling):
     entry = LINEAR | {"classes": CLASSES, "checkpoint": spelling.format(project.trained)}
     project.config["models"]["zoo"] = entry
     assert pruned(project) == {"shards"}
+
+
+@pytest.mark.parametrize(
+    "words", [["--init", "{}"], ["--init={}"], ["sh", "-c", "fit init={}"], ["sh", "stage.sh"]]
+)
+def test_a_folder_that_a_command_names_is_kept(project, words):
+    Path("stage.sh").write_text(f"fit --init {project.trained}\n")
+    command = ["env", *(word.format(project.trained) for word in words), "{images}", "{output}"]
+    train = {"sets": ["source"], "command": command, "checkpoint": "last.pt"}
+    project.config["models"]["zoo"] = LINEAR | {"train": train}
+    assert pruned(project) == {"shards"}
+
+
+def test_weights_from_a_trainings_folder_count_as_its_run(project):
+    checkpoint = str(project.trained / "w.safetensors")
+    project.config["models"]["again"] = LINEAR | {"classes": CLASSES, "checkpoint": checkpoint}
+    del project.config["studies"]
+    models = planned(project).models
+    (trained,) = (model for model in models.values() if model.training)
+    assert models["again"].family == trained.family == trained.name

@@ -63,7 +63,7 @@ def review_design(
     groups = _groups(sources, own)
     fitted = [group for group in groups if group.in_baseline]
     held_out = [group for group in groups if not group.in_baseline]
-    measured = list(_measured(study, testsets))
+    measured = list(_measured(study, testsets, sources.metric == "worst_slice"))
     warnings = [
         *_too_few_runs(fitted, held_out),
         *_unseeded_commands(own),
@@ -90,7 +90,9 @@ def _groups(sources: Sources, evaluated: Mapping[str, Model]) -> list[_Group]:
     return list(groups.values())
 
 
-def _measured(study: PlannedStudy, testsets: Mapping[str, TestSet]) -> Iterator[Measured]:
+def _measured(
+    study: PlannedStudy, testsets: Mapping[str, TestSet], by_slice: bool
+) -> Iterator[Measured]:
     """Each set's images in each comparison, but for a set that captions have yet to label."""
     if not study.models:
         return
@@ -99,7 +101,8 @@ def _measured(study: PlannedStudy, testsets: Mapping[str, TestSet]) -> Iterator[
         for name, view in common_classes(compared).views.items():
             if name in (*study.spec.id, ood) and (counts := compared[name].counts):
                 n = sum(count for count, kept in zip(counts, view, strict=True) if kept != DROPPED)
-                yield Measured(ood, name, n, compared[name].digest)
+                is_sliced = by_slice and compared[name].slices  # its digest waits for the study
+                yield Measured(ood, name, n, "" if is_sliced else compared[name].digest)
 
 
 def _counts(groups: Sequence[_Group]) -> str:
@@ -141,7 +144,7 @@ def _unseeded_commands(models: Mapping[str, Model]) -> Iterator[str]:
         for model in models.values()
         if (training := model.training)
         and (recipe := training.recipe).command
-        and recipe.seeds != 1
+        and (recipe.seeds if isinstance(recipe.seeds, int) else len(recipe.seeds)) > 1
         and 1 in recipe.fractions
         and not any("{seed}" in word for word in recipe.command)
     }
@@ -270,4 +273,5 @@ def _backbone(model: Model) -> str:
     spec = model.spec
     if spec.train is None or spec.train.from_scratch:
         return ""
-    return str(spec.checkpoint or spec.full_name)
+    arguments = f" with {spec.args}" if spec.factory and spec.args else ""  # they may name weights
+    return str(spec.checkpoint or f"{spec.full_name}{arguments}")

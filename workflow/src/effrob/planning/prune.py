@@ -1,5 +1,6 @@
 """Files under results/ that the config no longer uses."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from effrob.store.features import features_path
 from effrob.store.inventory import is_own, shards_on_disk
 from effrob.store.manifest import read_manifest
 from effrob.store.trained import folders_on_disk
+from effrob.training.command_files import command_files, command_of
 
 
 def unused_files(config: Config, problems: Problems | None = None) -> list[Path]:
@@ -42,10 +44,13 @@ def unused_files(config: Config, problems: Problems | None = None) -> list[Path]
 
 
 def _named_paths(plan: Plan) -> set[Path]:
-    """Each word of the config, and each file of a model, as a path. Their parents too."""
+    """Every path in the config's words, a model's files and a command. Their parents too."""
     sets = [each.spec for each in (*plan.trainsets.values(), *plan.testsets.values())]
     models = [(model.spec, model.files, model.training) for model in plan.models.values()]
     words = set(_words(to_jsonable_python([sets, models, plan.studies])))
+    commands = {command_of(model.training) for model in plan.models.values() if model.training}
+    words |= {str(path) for one in commands for path in command_files(one, one, ()).untracked}
+    words |= {path for word in words for path in re.findall(r"[^\s=,:;@'\"]+/[^\s,:;'\"]+", word)}
     named = set()
     for word in words:
         with suppress(OSError, RuntimeError, ValueError):  # most words are no path

@@ -18,7 +18,7 @@ from effrob.spec.models import Model
 from effrob.spec.plan import precision_of
 from effrob.spec.testsets import TestSet
 from effrob.spec.training import Training, caption_words
-from effrob.store.trained import folders_on_disk, new_folder
+from effrob.store.trained import folders_above, folders_on_disk, new_folder
 from effrob.training.command_files import CommandFiles, command_files, command_of
 
 TRAINING_VERSION = 1
@@ -46,12 +46,25 @@ def with_recipes(
     binder = _Binder(trainsets, config, memo)
     bound = dict(models)
     for name, model in models.items():
-        if model.training and model.training.portions.keys() <= trainsets.keys():
-            with problems.collect(f"models.{model.training.zoo}"):
-                bound[name] = binder.bind(model, model.training)
+        training = None if model.spec.exported else model.training  # an export trains nothing
+        if training and training.portions.keys() <= trainsets.keys():
+            with problems.collect(f"models.{training.zoo}"):
+                bound[name] = binder.bind(model, training)
     binder.former_results.save()
     memo.save()
-    return bound
+    return _with_families_of_trainings(bound)
+
+
+def _with_families_of_trainings(models: Mapping[str, Model]) -> dict[str, Model]:
+    """An entry that loads weights from a training's folder is that run again."""
+    runs = {m.training.folder.name: m.family for m in models.values() if m.training}
+    joined = dict(models)
+    for name, model in models.items():
+        if runs and not (model.training or model.spec.family):
+            folders = (folder.name for folder in folders_above(model.files))
+            if family := next(filter(None, map(runs.get, folders)), None):
+                joined[name] = model.model_copy(update={"family": family, "order": None})
+    return joined
 
 
 class _Binder:

@@ -52,18 +52,13 @@ def trained_leaks(
     folders: dict[str, list[Path]] = {}
     for model, name in pairs:
         if model.name not in folders:
-            folders[model.name] = _trained_folders(model)
+            files = [*model.files, *(model.training.files if model.training else ())]
+            folders[model.name] = trained.folders_above(files)
         if exported := model.exported.get(name):
             yield from ((model.name, name, warning) for warning in exported.leaks)
         for folder in folders[model.name]:
             if name in testsets and testsets[name].index.exists() and leak(folder, name):
                 yield model.name, name, leak(folder, name)
-
-
-def _trained_folders(model: Model) -> list[Path]:
-    files = [*model.files, *(model.training.files if model.training else ())]
-    parents = {parent for file in files for parent in Path(file).resolve().parents}
-    return sorted(folder for folder in parents if folder.match(trained.FOLDER_PATTERN))
 
 
 def _training_images(folder: Path, trainsets: Sets, testsets: Sets) -> set[bytes] | None:

@@ -6,7 +6,7 @@ No rule declares these files, so Snakemake never deletes a finished or a resumab
 import csv
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -76,6 +76,12 @@ class Trained(Frozen):
 
 def new_folder(model: str, fingerprint: str) -> Path:
     return paths.TRAINED / f"{paths.slug(model)}.{fingerprint}"
+
+
+def folders_above(files: Iterable[str]) -> list[Path]:
+    """The trained models' folders that hold any of these files."""
+    parents = {parent for file in files for parent in Path(file).resolve().parents}
+    return sorted(folder for folder in parents if folder.match(FOLDER_PATTERN))
 
 
 def folders_on_disk() -> dict[str, Path]:
