@@ -5,6 +5,7 @@ import io
 import os
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +14,19 @@ import pytest
 from PIL import Image
 
 from effrob import api
+from effrob.analysis.near_duplicates import NOT_REPEATED, confirmed
 from effrob.data.images import read_labels
 from effrob.duplicates import stored
 from effrob.export.project import export
 from effrob.jobs import examples
 from effrob.jobs.aggregate import write_accuracy, write_study
 from effrob.jobs.import_files import import_pack
+from effrob.jobs.partial import write_partial
 from effrob.jobs.search import search_sets
 from effrob.planning import steps
 from effrob.planning.image_sets import ImageSets
 from effrob.planning.prune import unused_files
+from effrob.report.main_table import main_table
 from effrob.spec import paths
 from effrob.spec.config import load_config
 from effrob.spec.duplicates import hashes_path, matches_path
@@ -30,6 +34,7 @@ from effrob.spec.errors import EffrobError, Problems
 from effrob.spec.files import FileMemo
 from support.duplicates import COPIED, N, hits, image_id, picture, planted_study, write_set
 from support.project import Project, jobs_in
+from support.report import study
 from support.training import planned
 
 
@@ -81,7 +86,7 @@ def test_a_gain_from_copies_gets_no_verdict_and_the_answer_names_them(finished):
     assert row["low"] > 10
     assert "gain" not in {*result.robustness["verdict"], *result.tables["held_out"]["verdict"]}
     first, second = repr(result).splitlines()[:2]
-    assert "no verdict, because it does not hold without the test images that have near-" in first
+    assert "no verdict, because the result changes without the test images that have" in first
     assert "140 of the 210 images of shifted in crawl" in second
 
 
@@ -178,10 +183,44 @@ def test_without_the_search_the_warning_says_what_was_looked_for(project, settin
     assert result.contrasts["verdict"].tolist() == ["gain"]
 
 
+def test_a_saved_fit_cannot_clear_a_gain_from_copies(project):
+    shutil.copy("results/studies/main/fit.json", "saved.json")
+    project.config["studies"]["main"] |= {"baseline": [], "fit": "saved.json", "groups": ["web"]}
+    result = run(project)
+    assert result.contrasts["reason"].tolist() == [NOT_REPEATED]
+    assert "without_near_duplicates" not in result.tables
+    assert any(text.startswith("When the saved fit was made") for text in result.warnings)
+    table = main_table(result)
+    assert table.blocks[-1][0][-1].endswith("(no verdict)")
+    assert "near-duplicates in the training data" in table.caption
+
+
+def test_a_gap_that_copies_hide_is_named_and_not_called_an_artefact():
+    result = study()
+    is_pair = (result.contrasts["group"] == "b") & (result.contrasts["against"] == "a")
+    assert result.contrasts.loc[is_pair, "fate"].tolist() == ["vanishes", "vanishes", ""]
+    again = result.contrasts.copy()
+    again.loc[is_pair, ["verdict", "fate"]] = [
+        ["gain", "remains"],
+        ["loss", "undecided"],
+        ["gain", ""],
+    ]
+    rows = confirmed(result, replace(result, contrasts=again)).contrasts[is_pair]
+    assert rows["fate"].tolist() == ["undecided", "undecided", ""]
+    assert rows["reason"].tolist() == ["", "", "fails without near-duplicates"]
+
+
+def test_a_partial_report_says_that_the_search_has_not_run(project, monkeypatch):
+    monkeypatch.setattr("effrob.report.study_report.write_report", lambda *_: None)
+    shutil.rmtree(paths.SEARCHES)
+    write_partial(planned(project))
+    assert "has not run" in Path("results/partial/studies/main/warnings.txt").read_text()
+
+
 def test_a_test_set_that_is_all_copies_has_no_verdict(project):
     project.config["trainsets"]["crawl"]["path"] = "shifted"
     reasons = run(project).contrasts["reason"]
-    assert reasons.tolist() == ["too few images without near-duplicates"]
+    assert reasons.tolist() == [NOT_REPEATED]
 
 
 def test_copies_can_be_left_out_of_either_side(project, hashed):

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from effrob.planning.prune import unused_files
 from effrob.planning.tracked_files import describe_tracked_files
+from effrob.spec.config import load_config
 from effrob.spec.errors import EffrobError
 from effrob.store.trained import read_list, read_trained
 from support.project import CLASSES, Project
@@ -197,6 +199,12 @@ def test_released_results_are_kept_until_an_overlooked_file_changes(released):
 def test_released_results_that_were_stale_are_made_again(released, file, entries):
     Path(file).touch()
     assert work_in(released) == (entries, entries)
+    assert "trained" not in {unused.parts[1] for unused in unused_files(load_config())}
+
+    # The manual's remedy for a copy that has new file times.
+    os.utime(file, (0, 0))
+    Path("results/.state/former-fingerprints.json").unlink()
+    assert work_in(released) == (set(), set())
 
 
 def test_a_released_training_with_other_captions_is_made_again(released):

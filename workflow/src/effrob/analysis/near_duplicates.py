@@ -11,9 +11,10 @@ from effrob.analysis.contrasts import fate
 from effrob.analysis.results import StudyResult
 from effrob.analysis.scored import Scored
 from effrob.analysis.summaries import verdict_tables
+from effrob.analysis.verdicts import GAPS
 
 FAILS_NEAR_DUPLICATES = "fails without near-duplicates"
-ONLY_NEAR_DUPLICATES = "too few images without near-duplicates"
+NOT_REPEATED = "cannot be repeated without near-duplicates"
 CONTRAST = ["ood", "id", "group", "against"]
 
 
@@ -37,12 +38,14 @@ def confirmed(result: StudyResult, again: StudyResult | None) -> StudyResult:
     contrasts = _withheld(result.contrasts, again.contrasts if again else None, CONTRAST)
     rows: list[Any] = contrasts.to_dict("records")
     planes = {(row["ood"], row["group"], row["against"]): row for row in rows}  # they come last
-    contrasts["fate"] = pd.Series(
-        [
-            row["fate"] and fate(row, planes[row["ood"], row["group"], row["against"]])
-            for row in rows
-        ],
-        dtype="str",
+    second = contrasts[CONTRAST].merge(
+        again.contrasts if again else contrasts[:0], "left", CONTRAST
+    )
+    fates = (r["fate"] and fate(r, planes[r["ood"], r["group"], r["against"]]) for r in rows)
+    contrasts["fate"] = pd.Series(map(_agreed_fate, fates, second["fate"]), dtype="str")
+    # Copies can hide a gap too, as when they inflate a group's ID accuracy.
+    contrasts.loc[second["verdict"].isin(GAPS) & (contrasts["verdict"] == "none"), "reason"] = (
+        FAILS_NEAR_DUPLICATES
     )
     tables = result.tables | verdict_tables(models, result.tables["rho_average"])
     if again:
@@ -56,11 +59,17 @@ def confirmed(result: StudyResult, again: StudyResult | None) -> StudyResult:
     return replace(result, robustness=models, contrasts=contrasts, tables=tables)
 
 
+def _agreed_fate(first: str, second: str) -> str:
+    if first in ("", second):
+        return first
+    return "shrinks" if {first, second} == {"shrinks", "vanishes"} else "undecided"
+
+
 def _withheld(rows: pd.DataFrame, again: pd.DataFrame | None, keys: list[str]) -> pd.DataFrame:
     second = rows[keys].merge((rows[:0] if again is None else again), "left", on=keys)["verdict"]
     rows = rows.reset_index(drop=True)
     failed = (rows["verdict"] != "none") & (rows["verdict"] != second)
-    reasons = np.where(second.isna(), ONLY_NEAR_DUPLICATES, FAILS_NEAR_DUPLICATES)
+    reasons = np.where(second.isna(), NOT_REPEATED, FAILS_NEAR_DUPLICATES)
     return rows.assign(
         verdict=rows["verdict"].mask(failed, "none"), reason=rows["reason"].mask(failed, reasons)
     )

@@ -54,9 +54,9 @@ def read_result(folder: Path) -> StudyResult:
         raise EffrobError(f"{path} {state}. {remedy}")
     if record["version"] != VERSION:
         raise EffrobError(f"{path} was written by another version of effrob. {remedy}")
-    # A finished study has both the saved fit and its baseline, which no config may.
-    fit = record["fit"] and Path(record["fit"])
-    spec = StudySpec.model_validate(record["spec"]).model_copy(update={"fit": fit})
+    # A finished study has a saved fit's baseline too, which no config may, even outside `groups`.
+    apart = {"fit": record["fit"] and Path(record["fit"]), "groups": record["spec"].pop("groups")}
+    spec = StudySpec.model_validate(record["spec"]).model_copy(update=apart)
     scale = SCALES[spec.scale or "logit"]
     frames = {name: _unpacked(text) for name, text in record["frames"].items()}
     # Release 0.2.0 had neither column.

@@ -149,3 +149,9 @@ class StudyResult:
     @property
     def metric(self) -> Metric:
         return self.spec.metric or "top1"
+
+
+def leaked_sets(result: StudyResult) -> list[str]:
+    """The test sets of which a training set has copies."""
+    counts = result.tables.get("near_duplicates")
+    return [] if counts is None else sorted(set(counts.loc[counts["in_training"], "testset"]))

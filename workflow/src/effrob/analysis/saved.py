@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt, ValidationError, model_validator
 
 from effrob.analysis.baseline import Fit, determines_fit, fewest_models, least_squares
 from effrob.analysis.readings import ClassMatch, Lineage
-from effrob.analysis.results import StudyResult
+from effrob.analysis.results import StudyResult, leaked_sets
 from effrob.analysis.scales import SCALES, Scale
 from effrob.spec.base import Frozen
 from effrob.spec.bundle import fit_file
@@ -86,6 +86,8 @@ class SavedFit(Frozen):
     version: int
     source: str = ""
     """A sentence that credits the members' accuracies, where they are someone else's."""
+    leaked: list[str] = []
+    """The test sets of which a training set had copies."""
     id: list[str] = Field(min_length=1)
     baseline: list[Label]
     scale: ScaleName
@@ -208,6 +210,7 @@ def write_fit(result: StudyResult, path: Path, source: str = "") -> None:
         format="effrob-fit",
         version=VERSION,
         source=source,
+        leaked=leaked_sets(result),
         id=result.spec.id,
         baseline=result.spec.baseline,
         scale=result.scale.name,

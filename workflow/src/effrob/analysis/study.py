@@ -68,6 +68,11 @@ def analyse_study(
         remarks.note("The baseline is a saved fit. Only the models saved in it count as fitted.")
     if sources.saved and sources.saved.source:
         remarks.note(sources.saved.source)
+    if sources.saved and sources.saved.leaked:
+        remarks.warn(
+            f"When the saved fit was made, a training set had copies of images of "
+            f"{some(sources.saved.leaked)}. Its models' accuracies there may be inflated."
+        )
     if sources.saved and sources.saved.version == 1:
         remarks.note(
             f"{spec.fit} records no families, so each of its models counts as an independent run, "

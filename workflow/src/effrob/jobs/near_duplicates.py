@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from effrob.analysis.near_duplicates import confirmed, on_images
+from effrob.analysis.readings import EVALUATED
 from effrob.analysis.results import StudyResult
 from effrob.analysis.scored import Scored, pooled
 from effrob.data.images import photo_ids, read_labels
@@ -20,6 +21,8 @@ from effrob.spec.errors import EffrobError
 from effrob.spec.plan import Plan
 
 COLUMNS = ["testset", "id", "other_set", "other_id", "score", "in_training", "identical"]
+NEGLIGIBLE_SHARE = 0.005
+"""Leaving out this share of the images moves no accuracy by over half a point."""
 
 
 def leaks_of(plan: Plan, testsets: Sets) -> list[Leak]:
@@ -63,6 +66,7 @@ def checked_without_copies(
         result = replace(result, tables=result.tables | {"near_duplicates": counts})
     if not copied:
         return result
+    largest = max(len(leak.copies) / leak.n for leak in leaks if leak.search.in_training)
 
     @cache
     def is_kept(name: str) -> NDArray[np.bool_]:
@@ -79,6 +83,11 @@ def checked_without_copies(
         return pooled(parts, whole.digest) if whole.members else parts[0]
 
     try:
+        if largest > NEGLIGIBLE_SHARE and (result.accuracy["source"] != EVALUATED).any():
+            raise EffrobError(
+                "Accuracies from tables and saved fits cover all images. Evaluate those models "
+                "here, or leave the copies out of the training set and train again."
+            )
         again = analyse(
             {ood: {t: remaining(ood, t) for t in sets} for ood, sets in images.comparisons.items()}
         )

@@ -7,10 +7,16 @@ from effrob.spec import paths
 from effrob.spec.errors import EffrobError
 from effrob.spec.plan import Pair, Plan
 
+_NOT_SEARCHED = (
+    "The search for near-duplicates has not run, so a verdict may rest on copies of test images. "
+    "Finish `effrob run`."
+)
+
 
 def write_partial(plan: Plan) -> None:
     """Write results/partial/, with warnings on missing models and on studies not yet fitted."""
     shutil.rmtree(paths.PARTIAL, ignore_errors=True)
+    waiting = [] if plan.searches.is_done else [_NOT_SEARCHED]
     refusals = []
     studies = {}
     for name, study in plan.studies.items():
@@ -21,11 +27,11 @@ def write_partial(plan: Plan) -> None:
         )
         try:
             ready = plan.model_copy(update={"studies": {name: narrowed}})
-            write_study(ready, name, paths.PARTIAL, _missing(pairs))
+            write_study(ready, name, paths.PARTIAL, [*_missing(pairs), *waiting])
             studies[name] = narrowed
         except EffrobError as error:
             refusals.append(f"Study {name} has no report yet: {error}")
-    notes = [*_missing(list(plan.pairs)), *refusals]
+    notes = [*_missing(list(plan.pairs)), *waiting, *refusals]
     done = tuple(pair for pair in plan.pairs if pair.done)
     write_accuracy(
         plan.model_copy(update={"pairs": done, "studies": studies}), paths.PARTIAL, notes

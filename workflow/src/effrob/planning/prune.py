@@ -69,8 +69,11 @@ def _words(value: object) -> Iterator[str]:
 def _of_other_trainings(plan: Plan) -> Iterator[Path]:
     """The folders of unused trainings, and the features and image files that only they used."""
     models = [model for model in plan.models.values() if model.training]
-    folders = {model.training.folder for model in models if model.training}
-    for folder in set(folders_on_disk().values()) - folders:
+    on_disk, trainings = folders_on_disk(), [model.training for model in models if model.training]
+    folders = {training.folder for training in trainings}
+    # Weights of release 0.2.0 that were not taken over stay until new ones replace them.
+    waiting = {on_disk.get(one.random_key) for one in trainings if not one.folder.exists()}
+    for folder in set(on_disk.values()) - folders - waiting:
         yield from () if folder.is_symlink() else folder.rglob("*")
     sets = [each.images for each in (*plan.trainsets.values(), *plan.testsets.values())]
     backbones = {(reader(m), precision_of(m, plan.inference)) for m in models if is_probe(m)}

@@ -4,7 +4,7 @@ import math
 
 from effrob.analysis.contrasts import FAILS_NOISE
 from effrob.analysis.gaps import FEWEST_FAMILIES, ON_EVERY_SET
-from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES
+from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, NOT_REPEATED
 from effrob.analysis.results import AVERAGE, StudyResult
 from effrob.analysis.verdicts import FAILS_BEND, GAPS
 from effrob.report.gap_sentences import Row, against, gap_sentence, line_sentence, sets_sentence
@@ -14,6 +14,7 @@ from effrob.spec.groups import BASELINE, UNGROUPED, UNMATCHED
 
 Names = tuple[str, str]
 MAX_NAMED = 3
+COPIES = (FAILS_NEAR_DUPLICATES, NOT_REPEATED)
 REMEDIES = {
     "mixtures": "add baseline models trained on mixtures of the training sets, with a wide range "
     "of shares in one group. Without them, the slopes are too uncertain",
@@ -121,7 +122,12 @@ class GroupFindings:
 
     def _sentences(self, pairs: list[list[Row]]) -> list[str]:
         parts = (
-            (gap_sentence(final, self._spec), self._exceptions(final), line_sentence(lines))
+            (
+                gap_sentence(final, self._spec),
+                copies_sentence(self._result, final) if final["reason"] in COPIES else "",
+                self._exceptions(final),
+                line_sentence(lines),
+            )
             for *lines, final in pairs
             if self._is_said(final) or len(pairs) <= MAX_NAMED
         )
@@ -148,7 +154,7 @@ class GroupFindings:
         return next((pair for pair in self._listed if pair in {names, *twins}), names) != names
 
     def _remedy(self, row: Row) -> str:
-        if row["reason"] in (FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES):
+        if row["reason"] in COPIES:
             return "copies"
         if ON_EVERY_SET in row["reason"]:
             return "missing"
@@ -164,8 +170,7 @@ class GroupFindings:
         for key in ("ood", "id", "group", "in_baseline"):
             means = means[means[key] == row[key]]
         mean, difference = (number(x, 1) for x in (means["rho_mean"].mean(), row["difference"]))
-        is_tested = row["against"] == BASELINE and math.isfinite(row["p_value"])
-        if not is_tested or means.empty or mean == difference:
+        if row["against"] != BASELINE or row["reason"] or means.empty or mean == difference:
             return ""
         return (
             f"Cite the gap of {difference} points, since that is what is tested. The tables also "

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 from markupsafe import Markup
 
+from effrob.analysis.frames import COUNTED
 from effrob.analysis.image_gaps import NEIGHBOURS
 from effrob.analysis.near_duplicates import CONTRAST
 from effrob.analysis.results import AVERAGE, StudyResult
@@ -87,7 +88,8 @@ def _gaps(result: StudyResult) -> Iterator[GapImages]:
         half = int(
             (classes["points"].cumsum() * math.copysign(1, total) >= abs(total) / 2).argmax()
         )
-        sentence = f"{group} is {size_phrase({'difference': total})} than those baseline models."
+        sentence = f"{group} is {size_phrase({'difference': total})} than those baseline models"
+        sentence += "." if result.metric in COUNTED else ", by top-1 accuracy on all images."
         if round(total, 1):
             sentence += (
                 f" Half of that or more comes from {half + 1:,} of the {len(classes):,} classes: "

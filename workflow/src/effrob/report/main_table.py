@@ -5,7 +5,7 @@ from collections import Counter
 
 import pandas as pd
 
-from effrob.analysis.results import AVERAGE, StudyResult
+from effrob.analysis.results import AVERAGE, StudyResult, leaked_sets
 from effrob.report.group_findings import MAX_NAMED
 from effrob.report.table import Column, Table
 from effrob.report.verdict_words import EXTRAPOLATED, SIGNIFICANT, Row, marks, primary_pair
@@ -68,6 +68,7 @@ def main_table(result: StudyResult) -> Table:
         *(Column(name, band="OOD") for name in [*spec.ood, *["Average"] * several]),
         *(Column(title, band="Effective robustness") for title in robustness),
     ]
+    leaked = leaked_sets(result)
     notes = [
         _caption(result, by_model=by_model),
         f"The accuracies on {listed(result.unsliced)} are top-1, for lack of slices."
@@ -80,6 +81,8 @@ def main_table(result: StudyResult) -> Table:
         f"{SIGNIFICANT} marks a significant gain or loss, and {EXTRAPOLATED} an extrapolated fit.",
         "A single model's ρ is tested on each OOD set, and not on their average."
         * (several and (by_model or any(row[1] == "1" for row in blocks[False]))),
+        f"The numbers include images of {listed(leaked)} that have near-duplicates in the training "
+        "data." * bool(leaked),
         classes_note,
         f"{len(models) - n_shown:,} of the models are left out for lack of a test set that the "
         "rest of their group has." * (n_shown < len(models)),
@@ -137,7 +140,9 @@ def _gaps(contrasts: pd.DataFrame, first_group: str) -> dict[tuple[str, bool], s
 
 
 def _gap(row: Row) -> str:
-    return "no test" if math.isnan(row["p_value"]) else _estimate(row, "difference", "low", "high")
+    if math.isnan(row["p_value"]):
+        return "no test"
+    return _estimate(row, "difference", "low", "high") + " (no verdict)" * bool(row["reason"])
 
 
 def _estimate(row: Row, value: str, low: str, high: str) -> str:

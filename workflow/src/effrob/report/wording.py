@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from effrob.analysis.contrasts import FAILS_NOISE
 from effrob.analysis.gaps import FEWEST_FAMILIES, NO_SLOPES, ON_EVERY_SET, ONE_FAMILY
-from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, ONLY_NEAR_DUPLICATES
+from effrob.analysis.near_duplicates import FAILS_NEAR_DUPLICATES, NOT_REPEATED
 from effrob.analysis.verdicts import FAILS_BEND
 from effrob.spec.studies import Metric, StudySpec
 
@@ -16,10 +16,10 @@ MINUS = "−"
 REASONS = {
     FAILS_BEND: "a curve in the baseline may explain it",
     FAILS_NOISE: "sampling noise in the ID accuracies may explain it",
-    FAILS_NEAR_DUPLICATES: "it does not hold without the test images that have near-duplicates in "
-    "the training data",
-    ONLY_NEAR_DUPLICATES: "too few test images remain without those that have near-duplicates in "
-    "the training data",
+    FAILS_NEAR_DUPLICATES: "the result changes without the test images that have near-duplicates "
+    "in the training data",
+    NOT_REPEATED: "the study cannot be repeated without the test images that have near-duplicates "
+    "in the training data",
     NO_SLOPES: "the ID accuracies within each group vary too little to give slopes",
     ONE_FAMILY: "the slopes depend on a single run",
 }
