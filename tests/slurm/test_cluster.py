@@ -243,6 +243,7 @@ def test_queued_jobs_outlive_a_killed_run_and_an_edit_and_are_waited_for(cluster
     assert project.tables() == local.tables()
 
 
+@pytest.mark.long
 def test_ctrl_c_just_after_a_shard_is_written_keeps_it(project):
     before = project.forget("m1/clean.*")
     running = project.start(*SUBMIT[:3], start_new_session=True, preexec_fn=allow_ctrl_c)

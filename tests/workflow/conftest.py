@@ -1,16 +1,24 @@
+import os
+
 import pytest
+from filelock import FileLock
 
 from effrob.planning.planner import make_plan
 from effrob.spec.config import load_config
 from support.plans import outdated_in
-from support.project import tiny_study
+from support.project import Project, tiny_study
 
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """A study that has run to its end. Not to be changed."""
-    project = tiny_study(tmp_path_factory.mktemp("finished"))
-    project.output = project.run()
+    """A study that has run to its end, once for all of pytest's workers. Not to be changed."""
+    own = tmp_path_factory.getbasetemp()
+    root = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    with FileLock(root / "finished.lock"):
+        if not (log := root / "finished.log").exists():
+            log.write_text(tiny_study(root / "finished").run())
+    project = Project(root / "finished")
+    project.output = log.read_text()
     return project
 
 

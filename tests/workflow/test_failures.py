@@ -44,6 +44,7 @@ def test_a_failure_in_a_pack_loses_only_its_own_pairs(finished, project):
     assert not list(project.folder.glob("results/**/OUTDATED.txt"))
 
 
+@pytest.mark.long
 def test_one_bad_model_stops_no_other_and_a_partial_report_names_it(project):
     project.config["inference"]["pack"] = 1
     project.add_model("broken", seed=6)

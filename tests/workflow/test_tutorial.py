@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 from huggingface_hub.constants import HF_HOME
 
@@ -18,6 +19,7 @@ SHIFTS = ("webcam", "dslr")
 SMALL = {"models": {name: {"image_size": 64} for name in ("zoo", "larger")}}
 
 
+@pytest.mark.long
 def test_the_tutorial_leads_from_folders_to_the_average_and_the_first_table(shared_data, tmp_path):
     for folder in shared_data.glob("office/*/*/"):
         copy = tmp_path / folder.relative_to(shared_data)
