@@ -120,6 +120,7 @@ def test_a_zoo_trains_on_a_gpu_of_its_own_choice(project):
     assert trained.top1.min() > 60
 
 
+@pytest.mark.long
 def test_a_cancelled_job_is_retried_with_more_memory_and_time(cluster, local, project):
     before = project.forget("m1/clean.*")
     (project.folder / "hold-m1").touch()

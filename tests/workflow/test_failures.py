@@ -89,6 +89,7 @@ def test_a_failed_write_leaves_no_shard(project, pending):
     assert pending() == {("m1", "clean")}
 
 
+@pytest.mark.long
 def test_a_killed_run_leaves_no_lock_and_keeps_what_was_done(finished, project):
     project.forget("m[01]/*")
     (project.folder / "hold-m1").touch()

@@ -72,7 +72,8 @@ def test_the_linter_asks_for_environments_alone(project):
 
 
 @pytest.mark.parametrize(
-    ("pack", "evaluation"), [(1, {"infer": 2}), (5, {"infer_pack": 1, "unpack": 1})]
+    ("pack", "evaluation"),
+    [pytest.param(1, {"infer": 2}, marks=pytest.mark.long), (5, {"infer_pack": 1, "unpack": 1})],
 )
 def test_as_a_module_each_pair_is_evaluated_once(tmp_path, pack, evaluation):
     project = Project(tmp_path)

@@ -28,6 +28,7 @@ def evaluated(name, sets, shared_data, folder):
     return project
 
 
+@pytest.mark.long
 def test_a_hub_model_gives_the_expected_count_and_then_needs_no_network(shared_data, tmp_path):
     project = evaluated("resnet18.a1_in1k", ["edges"], shared_data, tmp_path)
     assert project.table("accuracy.csv").correct.item() == pytest.approx(47, abs=1)

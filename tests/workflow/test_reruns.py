@@ -84,6 +84,7 @@ def test_a_new_model_a_new_test_set_and_a_deleted_shard_run_just_those_pairs(pro
     assert list(robustness.query("not in_baseline").model) == ["new", "new"]
 
 
+@pytest.mark.long
 def test_new_weights_and_settings_rerun_their_pairs_and_reverting_reruns_none(finished, project):
     shutil.copy(project.folder / "weights4.safetensors", project.folder / "weights0.safetensors")
     project.config["models"]["m1"]["mean"] = [0.1]
@@ -96,6 +97,7 @@ def test_new_weights_and_settings_rerun_their_pairs_and_reverting_reruns_none(fi
     assert project.tables() == finished.tables()
 
 
+@pytest.mark.long
 def test_new_images_rerun_just_that_sets_pairs(finished, project):
     project.add_testset("shifted", seed=9, noise=4)
     accuracy = run_and_expect(project, pairs(testsets=["shifted"]))
