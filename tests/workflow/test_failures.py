@@ -72,7 +72,8 @@ def test_cut_and_corrupted_shards_are_recomputed(finished, project):
     assert len(list(project.folder.glob("results/damaged/m2/*"))) == 2
 
 
-def test_a_failed_write_leaves_no_shard(project, pending):
+@pytest.mark.long
+def test_a_failed_write_leaves_no_shard(finished, project):
     """The job's files may not grow once it is under way, as on a full disk."""
     project.forget("m1/clean.*")
     (project.folder / "hold-m1").touch()
@@ -86,7 +87,7 @@ def test_a_failed_write_leaves_no_shard(project, pending):
     assert "m1 on clean" in output
     assert "File too large" in output
     assert len(list(project.folder.glob("results/shards/m1/*"))) == 1
-    assert pending() == {("m1", "clean")}
+    assert_recovers(project, finished, {("m1", "clean")})
 
 
 @pytest.mark.long
@@ -104,7 +105,8 @@ def test_a_killed_run_leaves_no_lock_and_keeps_what_was_done(finished, project):
     assert_recovers(project, finished, {("m1", "clean"), ("m1", "shifted")})
 
 
-def test_weights_replaced_during_a_run_are_not_filed_under_the_old_ones(project, pending):
+@pytest.mark.long
+def test_weights_replaced_during_a_run_are_not_filed_under_the_old_ones(finished, project):
     project.forget("m[01]/clean.*")
     (project.folder / "hold-m0").touch()
     running = project.start("run")
@@ -114,7 +116,7 @@ def test_weights_replaced_during_a_run_are_not_filed_under_the_old_ones(project,
     assert "m1 on clean" in running.communicate()[0]
     assert running.returncode != 0
     project.add_model("m1", seed=1)
-    assert pending() == {("m1", "clean")}
+    assert_recovers(project, finished, {("m1", "clean")})
 
 
 def test_a_job_that_asked_for_a_gpu_does_not_settle_for_the_cpu(project):
